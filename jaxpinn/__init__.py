@@ -1,0 +1,52 @@
+"""Physics-informed neural networks for stiff and high-order PDEs.
+
+Names load on first use, so that the command line can answer `--help` without importing JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jaxpinn import problems as problems
+    from jaxpinn.conditions import Condition as Condition
+    from jaxpinn.conditions import Data as Data
+    from jaxpinn.conditions import Dirichlet as Dirichlet
+    from jaxpinn.conditions import Neumann as Neumann
+    from jaxpinn.conditions import Periodic as Periodic
+    from jaxpinn.errors import InputError as InputError
+    from jaxpinn.geometry import Box as Box
+    from jaxpinn.networks import MLP as MLP
+    from jaxpinn.problem import Problem as Problem
+    from jaxpinn.recipes import RECIPES as RECIPES
+    from jaxpinn.recipes import Recipe as Recipe
+    from jaxpinn.solution import Solution as Solution
+    from jaxpinn.solution import load as load
+    from jaxpinn.solver import solve as solve
+    from jaxpinn.solver import solve_seeds as solve_seeds
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "conditions": ["Condition", "Data", "Dirichlet", "Neumann", "Periodic"],
+    "errors": ["InputError"],
+    "geometry": ["Box"],
+    "networks": ["MLP"],
+    "problem": ["Problem"],
+    "recipes": ["RECIPES", "Recipe"],
+    "solution": ["Solution", "load"],
+    "solver": ["solve", "solve_seeds"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = ["problems", *_HOMES]  # noqa: PLE0604
+
+
+def __getattr__(name: str) -> Any:
+    if name == "problems":
+        return importlib.import_module("jaxpinn.problems")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jaxpinn' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"jaxpinn.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,128 @@
+"""Where and how arrays are computed: precision, tiles, and sharding over all devices."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+AXIS = "points"
+CPU_TILE_VALUES = 8192  # points x width: a layer's jet then stays in a core's cache
+ACCELERATOR_TILE_VALUES = 2**23
+
+
+@contextlib.contextmanager
+def precision(dtype: str) -> Iterator[None]:
+    """Compute in `dtype` with exact matrix products, leaving global settings as they were."""
+    with jax.enable_x64(dtype == "float64"), jax.default_matmul_precision("highest"):
+        yield
+
+
+def on_accelerator() -> bool:
+    return jax.default_backend() != "cpu"
+
+
+def tile_size(width: int) -> int:
+    """How many points to push through a network of this width at once."""
+    values = ACCELERATOR_TILE_VALUES if on_accelerator() else CPU_TILE_VALUES
+    return 2 ** round(np.log2(max(values / width, 32)))
+
+
+@cache
+def mesh() -> Mesh:
+    return Mesh(np.array(jax.devices()), (AXIS,))
+
+
+def compile_replicated(f: Callable, **options: Any) -> Callable:
+    """`jax.jit` for a function whose arguments and results are the same on every device."""
+    if mesh().size == 1:
+        return jax.jit(f, **options)
+    everywhere = NamedSharding(mesh(), PartitionSpec())
+    return jax.jit(f, in_shardings=everywhere, out_shardings=everywhere, **options)
+
+
+def shard_points(arrays: Any) -> Any:
+    """Spread the last axis of each array over the devices."""
+
+    def spread(array: jax.Array) -> jax.Array:
+        spec = PartitionSpec(*[None] * (array.ndim - 1), AXIS)
+        return jax.lax.with_sharding_constraint(array, NamedSharding(mesh(), spec))
+
+    return arrays if mesh().size == 1 else jax.tree.map(spread, arrays)
+
+
+def map_tiles(f: Callable, shared: Any, arrays: Any, tile: int) -> Any:
+    """`f(shared, arrays)` for an `f` that treats each point (last axis) alone, tile by tile."""
+    count = jax.tree.leaves(arrays)[0].shape[-1]
+
+    def local(shared: Any, tiles: Any) -> Any:
+        if len(jax.tree.leaves(tiles)[0]) == 1:
+            return jax.tree.map(lambda a: a[None], f(shared, jax.tree.map(lambda a: a[0], tiles)))
+        return jax.lax.map(lambda arrays: f(shared, arrays), tiles)
+
+    def join(tiles: jax.Array) -> jax.Array:
+        return jnp.moveaxis(tiles, 0, -2).reshape(*tiles.shape[1:-1], -1)[..., :count]
+
+    tiles = jax.tree.map(lambda array: _cut(array, tile, "edge"), arrays)
+    return jax.tree.map(join, _on_each_device(local, PartitionSpec(AXIS))(shared, tiles))
+
+
+def sum_tiles(f: Callable, shared: Any, arrays: Any, weight: jax.Array, tile: int) -> Any:
+    """The sum of `f(shared, arrays, weight)` over tiles of points (last axis).
+
+    A point of weight zero must add nothing; tiles that hold only such points are skipped.
+    """
+
+    def local(shared: Any, tiles: Any) -> Any:
+        first = jax.tree.map(lambda a: a[0], tiles)
+
+        def add(sums: Any, tile: Any) -> tuple[Any, None]:
+            def more() -> Any:
+                return jax.tree.map(jnp.add, sums, f(shared, *tile))
+
+            return jax.lax.cond(jnp.any(tile[1] != 0), more, lambda: sums), None
+
+        if len(tiles[1]) == 1:
+            sums = f(shared, *first)
+        else:
+            zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(f, shared, *first))
+            sums = jax.lax.scan(add, zeros, tiles)[0]
+        return sums if mesh().size == 1 else jax.lax.psum(sums, AXIS)
+
+    def deal(tiles: jax.Array) -> jax.Array:
+        """Deal tiles out like cards, so that every device gets its share of the empty ones."""
+        return tiles.reshape(-1, mesh().size, *tiles.shape[1:]).swapaxes(0, 1).reshape(tiles.shape)
+
+    f = jax.jit(f)  # traced once for the shapes and the loop
+    tiles = jax.tree.map(lambda a: _cut(a, tile, "edge"), arrays), _cut(weight, tile, "constant")
+    return _on_each_device(local, PartitionSpec())(shared, jax.tree.map(deal, tiles))
+
+
+def agreed(*values: float) -> list[float]:
+    """Process 0's values, so that all processes take the same decisions."""
+    if jax.process_count() == 1:
+        return list(values)
+    from jax.experimental import multihost_utils
+
+    return multihost_utils.broadcast_one_to_all(np.array(values, np.float32)).tolist()
+
+
+def _cut(array: jax.Array, tile: int, padding: str) -> jax.Array:
+    """Pad the last axis and cut it into equal tiles, as many for each device."""
+    count, devices = array.shape[-1], mesh().size
+    tiles = devices * -(-count // (tile * devices))
+    length = -(-count // tiles)
+    length += -length % 8 if tiles > 1 else 0
+    array = jnp.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, tiles * length - count)], padding)
+    return jnp.moveaxis(array.reshape(*array.shape[:-1], tiles, length), -2, 0)
+
+
+def _on_each_device(f: Callable, out: PartitionSpec) -> Callable:
+    if mesh().size == 1:
+        return f
+    specs = PartitionSpec(), PartitionSpec(AXIS)
+    return jax.shard_map(f, mesh=mesh(), in_specs=specs, out_specs=out, check_vma=False)

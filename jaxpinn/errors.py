@@ -1,0 +1,33 @@
+"""The one exception that means a mistake in what the user gave."""
+
+import difflib
+import math
+from collections.abc import Collection
+from typing import Any
+
+
+class InputError(ValueError):
+    """A problem, setting, file or folder cannot be used; the message says why."""
+
+
+def unknown(kind: str, name: object, choices: Collection[str]) -> InputError:
+    """Build the error for a name that is not among the choices."""
+    nearest = difflib.get_close_matches(str(name), list(choices), n=1, cutoff=0.5)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    valid = ", ".join(choices) or "none"
+    return InputError(f"Unknown {kind} {name!r}.{hint} Valid choices: {valid}.")
+
+
+def require_choice(kind: str, name: object, choices: Collection[str]) -> None:
+    if not isinstance(name, str) or name not in choices:
+        raise unknown(kind, name, choices)
+
+
+def finite_number(what: str, value: Any) -> float:
+    try:
+        number = math.nan if isinstance(value, str) else float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"{what} must be a finite number; got {value!r}.")
+    return number

@@ -1,0 +1,141 @@
+"""A network as a function of physical coordinates, with its derivatives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.flatten_util import ravel_pytree
+
+from jaxpinn.devices import tile_size
+from jaxpinn.errors import InputError
+from jaxpinn.networks import MLP
+from jaxpinn.taylor import Index, Jet, compose, cos_derivatives, shift, sin_derivatives, total
+
+
+class Frame(NamedTuple):
+    """The network sees [low, high] as [−1, 1], and its output y means offset + scale · y."""
+
+    low: Any
+    high: Any
+    offset: Any
+    scale: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A Flax module from a point's features to its fields, over one flat parameter vector."""
+
+    network: nn.Module
+    periodic: tuple[bool, ...]  # per coordinate: whether it enters as a cosine and a sine
+    outputs: int
+    dtype: str
+
+    @property
+    def inputs(self) -> int:
+        return len(self.periodic) + sum(self.periodic)
+
+    @property
+    def carries_jets(self) -> bool:
+        return type(self.network) is MLP
+
+    @property
+    def tile(self) -> int:
+        return tile_size(self.network.width if self.carries_jets else 64)
+
+    @cached_property
+    def size(self) -> int:
+        return sum(leaf.size for leaf in jax.tree.leaves(self._shapes))
+
+    def initial_params(self, rng: np.random.Generator) -> np.ndarray:
+        if self.carries_jets:  # NumPy saves compiling a generator
+            params = self.network.initial_deviations(self.inputs) * rng.normal(size=self.size)
+        else:
+            key = jax.random.key(rng.integers(2**31))
+            params = ravel_pytree(jax.jit(self.network.init)(key, self._example))[0]
+        return np.asarray(params, self.dtype)
+
+    def widened(self, width: int) -> "Model":
+        return replace(self, network=self.network.clone(width=width))
+
+    def features(self, frame: Frame, coords: Sequence[Any], indices: Sequence[Index]) -> list[Jet]:
+        """The jet of each input of the network."""
+        features = []
+        for axis, periodic in enumerate(self.periodic):
+            slope = (2 * np.pi if periodic else 2) / (frame.high[axis] - frame.low[axis])
+            centre = (frame.high[axis] + frame.low[axis]) / 2
+            jet = {indices[0]: slope * (coords[axis] - centre)}
+            if (first := shift(indices[0], axis)) in indices:
+                jet[first] = slope
+            waves = (cos_derivatives, sin_derivatives)
+            features += [compose(wave, jet, indices) for wave in waves] if periodic else [jet]
+        return features
+
+    def jets(self, params: Any, frame: Frame, coords: Any, indices: Sequence[Index]) -> Jet:
+        """The derivatives at `coords` (coordinates, points), each (outputs, points)."""
+        if self.carries_jets:
+            jet = self.network.jets(params, self.features(frame, coords, indices), indices)
+        else:
+            jet = jax.vmap(lambda z: self._nested(params, frame, z, indices), -1, -1)(coords)
+        jet = {index: frame.scale[:, None] * value for index, value in jet.items()}
+        jet[indices[0]] += frame.offset[:, None]
+        return jet
+
+    def jacobian(
+        self, params: Any, frame: Frame, coords: Any, indices: Sequence[Index], cotangent: Jet
+    ) -> list[jax.Array]:
+        """Each point's gradient of <cotangent, jets>, as (weights, points) blocks in flat order."""
+        cotangent = {index: frame.scale[:, None] * value for index, value in cotangent.items()}
+        if self.carries_jets:
+            features = self.features(frame, coords, indices)
+            return self.network.jacobian(params, features, indices, cotangent)
+
+        def pairing(params: jax.Array, z: jax.Array, cotangent: Jet) -> jax.Array:
+            jet = self._nested(params, frame, z, indices)
+            return total(jnp.vdot(jet[index], cotangent[index]) for index in indices)
+
+        return [jax.vmap(jax.grad(pairing), (None, -1, -1), -1)(params, coords, cotangent)]
+
+    def _nested(self, params: Any, frame: Frame, z: jax.Array, indices: Sequence[Index]) -> Jet:
+        """Any module's jet at one point, by nested forward mode."""
+        leaves, structure = jax.tree.flatten(self._shapes)
+        parts = jnp.split(params, np.cumsum([leaf.size for leaf in leaves])[:-1])
+        variables = structure.unflatten(
+            [part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True)]
+        )
+
+        def output(z: jax.Array) -> jax.Array:
+            features = [jet[indices[0]] for jet in self.features(frame, list(z), indices[:1])]
+            values: Any = self.network.apply(variables, jnp.stack(features))
+            return values.reshape(self.outputs).astype(z.dtype)
+
+        def along(f: Callable, axis: int) -> Callable:
+            return lambda z: jax.jvp(f, (z,), (jnp.zeros_like(z).at[axis].set(1),))[1]
+
+        functions: dict[Index, Callable] = {indices[0]: output}
+        for index in indices[1:]:
+            axis = int(np.argmax(index))
+            functions[index] = along(functions[shift(index, axis, -1)], axis)
+        return {index: f(z) for index, f in functions.items()}
+
+    @property
+    def _example(self) -> np.ndarray:
+        return np.zeros(self.inputs, self.dtype)
+
+    @cached_property
+    def _shapes(self) -> Any:
+        output, variables = jax.eval_shape(
+            lambda: self.network.init_with_output(jax.random.key(0), self._example)
+        )
+        if output.size != self.outputs:
+            raise InputError(
+                f"The network must map a point's {self.inputs} features to {self.outputs} "
+                f"value(s), one a field; it gave the shape {output.shape}."
+            )
+        if set(variables) != {"params"}:
+            raise InputError(f"The network's variables must be 'params'; got {list(variables)}.")
+        return variables

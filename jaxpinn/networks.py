@@ -1,0 +1,141 @@
+"""The built-in multilayer perceptron, which carries jets from layer to layer."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxpinn.errors import InputError, require_choice
+from jaxpinn.taylor import ACTIVATIONS, Index, Jet, compose, total
+
+BLOCK_WEIGHTS = 320  # Jacobian blocks this small let the Gram matrix skip nearly half its entries
+
+
+class MLP(nn.Module):
+    """`depth` hidden layers of `width` units, with Glorot-normal kernels.
+
+    The one parameter, `weights`, is a flat vector: for each layer a (1 + inputs, outputs) matrix
+    whose first row is the bias. The solver sets `outputs` to the number of fields.
+    """
+
+    width: int = 64
+    depth: int = 3
+    activation: str = "tanh"
+    outputs: int = 1
+    input_gain: float = 1.0  # multiplies the first kernel's initial values
+    bias_deviation: float = 0.0
+
+    def __post_init__(self) -> None:
+        require_choice("activation", self.activation, ACTIVATIONS)
+        if min(self.width, self.depth) < 1:
+            raise InputError(f"An MLP needs width and depth >= 1; got {self.width}, {self.depth}.")
+        super().__post_init__()
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        deviations = self.initial_deviations(x.shape[-1]).astype(x.dtype)
+        weights = self.param(
+            "weights", lambda key: deviations * jax.random.normal(key, deviations.shape, x.dtype)
+        )
+        *hidden, last = self.layers(weights, x.shape[-1])
+        for layer in hidden:
+            x = ACTIVATIONS[self.activation](jnp.dot(x, layer[1:]) + layer[0], 0)[0]
+        return jnp.dot(x, last[1:]) + last[0]
+
+    @nn.nowrap
+    def shapes(self, inputs: int) -> list[tuple[int, int]]:
+        sizes = [inputs, *[self.width] * self.depth, self.outputs]
+        return [(1 + fan_in, fan_out) for fan_in, fan_out in pairwise(sizes)]
+
+    @nn.nowrap
+    def layers(self, weights: Any, inputs: int) -> list[Any]:
+        """Cut the flat vector (NumPy or JAX) into one matrix a layer."""
+        layers, start = [], 0
+        for rows, columns in self.shapes(inputs):
+            layers.append(weights[start : start + rows * columns].reshape(rows, columns))
+            start += rows * columns
+        return layers
+
+    @nn.nowrap
+    def initial_deviations(self, inputs: int) -> np.ndarray:
+        layers = [np.full(shape, np.sqrt(2 / (sum(shape) - 1))) for shape in self.shapes(inputs)]
+        layers[0] *= self.input_gain
+        for layer in layers:
+            layer[0] = self.bias_deviation
+        return np.concatenate(layers, axis=None)
+
+    @nn.nowrap
+    def embed(self, weights: np.ndarray, wider: "MLP", fresh: np.ndarray, inputs: int) -> Any:
+        """Weights for a wider network that computes the same function; new units start `fresh`."""
+        fresh = fresh.copy()
+        for old, new in zip(self.layers(weights, inputs), wider.layers(fresh, inputs), strict=True):
+            new[:, : old.shape[1]] = 0
+            new[: old.shape[0], : old.shape[1]] = old
+        return fresh
+
+    @nn.nowrap
+    def jets(self, weights: jax.Array, features: Sequence[Jet], indices: Sequence[Index]) -> Jet:
+        """The outputs' jet, each entry (outputs, points), from one jet a feature."""
+        return self._propagate(weights, features, indices, None)[0]
+
+    @nn.nowrap
+    def jacobian(
+        self, weights: jax.Array, features: Sequence[Jet], indices: Sequence[Index], cotangent: Jet
+    ) -> list[jax.Array]:
+        """Each point's gradient of <cotangent, jet>, as (weights, points) blocks in flat order.
+
+        Points are independent, so one backward pass to the pre-activations serves them all.
+        """
+        count = cotangent[indices[0]].shape[-1]
+        probes = [
+            {index: jnp.zeros((columns, count), weights.dtype) for index in indices}
+            for _, columns in self.shapes(len(features))
+        ]
+        _, pull, hidden = jax.vjp(
+            lambda probes: self._propagate(weights, features, indices, probes), probes, has_aux=True
+        )
+        # Without the barrier XLA recomputes both passes inside every outer product.
+        hidden, slopes = jax.lax.optimization_barrier((hidden, pull(cotangent)[0]))
+        first = [total(value * slopes[0][index] for index, value in f.items()) for f in features]
+        blocks = [jnp.concatenate([slopes[0][indices[0]], *first])]
+        for jet, slope in zip(hidden, slopes[1:], strict=True):
+            inputs = {  # with a row for the bias, which only the value feels
+                index: jnp.pad(value, [(1, 0), (0, 0)], constant_values=not any(index))
+                for index, value in jet.items()
+            }
+            inputs = jax.lax.optimization_barrier(inputs)
+            pieces = min(-(-self.width * len(slope[indices[0]]) // BLOCK_WEIGHTS), 3, self.width)
+            for rows in np.array_split(np.arange(1 + self.width), pieces):
+                part = slice(rows[0], rows[-1] + 1)
+                outer = total(value[part, None] * slope[index] for index, value in inputs.items())
+                blocks.append(outer.reshape(-1, count))
+        return blocks
+
+    @nn.nowrap
+    def _propagate(
+        self,
+        weights: jax.Array,
+        features: Sequence[Jet],
+        indices: Sequence[Index],
+        probes: list[Jet] | None,
+    ) -> tuple[Jet, list[Jet]]:
+        """The output jet and every hidden layer's; `probes` are added to the pre-activations."""
+        layers = self.layers(weights, len(features))
+        hidden: list[Jet] = []
+        jet: Jet = {}
+        for feature, row in zip(features, layers[0][1:], strict=True):
+            for index, value in feature.items():
+                term = row[:, None] * value
+                jet[index] = jet[index] + term if index in jet else term
+        for depth, layer in enumerate(layers):
+            if depth:
+                hidden.append(compose(ACTIVATIONS[self.activation], jet, indices))
+                jet = {index: layer[1:].T @ value for index, value in hidden[-1].items()}
+            jet[indices[0]] += layer[0][:, None]
+            if probes:
+                jet = {index: value + probes[depth][index] for index, value in jet.items()}
+        return jet, hidden

@@ -1,0 +1,1 @@
+"""Interchangeable optimisers over one residual vector."""

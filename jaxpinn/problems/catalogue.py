@@ -1,0 +1,23 @@
+"""The register of built-in problems, which lets them be named, reloaded and scored."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec
+
+from jaxpinn.problem import Problem
+
+Constants = ParamSpec("Constants")
+CATALOGUE: dict[str, Callable[..., Problem]] = {}
+
+
+def builtin(build: Callable[Constants, Problem]) -> Callable[Constants, Problem]:
+    """Register a function from constants to a problem under its own name."""
+
+    @wraps(build)
+    def named(*args: Constants.args, **constants: Constants.kwargs) -> Problem:
+        problem = build(*args, **constants)
+        problem.builtin = build.__name__
+        return problem
+
+    CATALOGUE[build.__name__] = named
+    return named

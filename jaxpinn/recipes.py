@@ -1,0 +1,156 @@
+"""Recipes: the network, the points and the optimiser phases. Each field is also a flag."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, fields, replace
+from numbers import Integral, Real
+from typing import Any
+
+from jaxpinn.errors import InputError, require_choice
+from jaxpinn.methods import METHODS
+
+MAX_POINTS = 5_000_000
+OPTIMISERS = {
+    "gauss_newton": ("gauss_newton",),
+    "adam_lbfgs": ("adam", "lbfgs"),
+    "adam": ("adam",),
+    "lbfgs": ("lbfgs",),
+}
+
+
+def setting(
+    default: Any,
+    meaning: str,
+    least: float = 0,
+    most: float = 1e9,
+    choices: Collection[str] = (),
+) -> Any:
+    metadata = {"help": meaning, "range": (least, most), "choices": choices}
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to train. The defaults are the `fast` recipe; `dataclasses.replace` makes others."""
+
+    name: str = "fast"  # selects the problem's variant
+    method: str = setting("ced_rard", "Curriculum and refinement.", choices=METHODS)
+
+    width: int = setting(0, "Units in a hidden layer; 0 suits the problem and device.", most=4096)
+    depth: int = setting(6, "Hidden layers.", 1, 64)
+    activation: str = setting("tanh", "Activation function.", choices=("tanh", "sin"))
+    input_gain: float = setting(2.0, "Factor on the first layer's initial weights.", 1e-6)
+    bias_deviation: float = setting(0.1, "Standard deviation of the initial biases.")
+
+    points: int = setting(0, "Interior points; 0 keeps four for each weight.", most=MAX_POINTS)
+    condition_points: int = setting(0, "Points of each condition; 0 scales.", most=MAX_POINTS)
+    balance: bool = setting(True, "Scale the fields and weigh the terms automatically.")
+    condition_weight: float = setting(1.0, "Factor on the residuals of conditions.", 1e-9)
+
+    optimiser: str = setting("gauss_newton", "The phases of each training.", choices=OPTIMISERS)
+    budget: float = setting(1.0, "Factor on every count of optimiser steps.", 1e-9, 1e4)
+    adam_steps: int = setting(15_000, "Adam steps at the start of a stage.")
+    lbfgs_steps: int = setting(15_000, "L-BFGS steps at the start of a stage.")
+    gauss_newton_steps: int = setting(4, "Gauss-Newton steps at the start of a stage.")
+    loop_adam_steps: int = setting(1000, "Adam steps after each refinement.")
+    loop_lbfgs_steps: int = setting(1000, "L-BFGS steps after each refinement.")
+    loop_gauss_newton_steps: int = setting(3, "Gauss-Newton steps after each refinement.")
+    learning_rate: float = setting(1e-3, "Adam's learning rate.", 1e-300, math.inf)
+    lbfgs_history: int = setting(50, "Pairs that L-BFGS remembers.", 1, 10_000)
+    corrections: int = setting(8, "Residual evaluations in a Gauss-Newton step, at most.", 1, 100)
+
+    loops: int = setting(3, "Refinement loops a stage; the base count when difficulty scales it.")
+    alpha: float = setting(1.0, "Exponent on the difficulty ratio.", most=100)
+    min_loops: int = setting(2, "Fewest loops that the difficulty ratio may give.")
+    max_loops: int = setting(8, "Most loops that the difficulty ratio may give.")
+    candidates: int = setting(0, "Candidates scored in a loop; 0 is six for each point.")
+    added: int = setting(0, "Points selected in a loop; 0 uses the ratio.", most=MAX_POINTS)
+    ratio: float = setting(0.15, "Points selected in a loop, as a share of the set.", 1e-9, 1)
+    exponent: float = setting(2.0, "k in the RAR-D density εᵏ / mean(εᵏ) + c.", most=100)
+    offset: float = setting(1.0, "c in the RAR-D density εᵏ / mean(εᵏ) + c.")
+    renewed: float = setting(
+        0.8, "Share of the points that selected ones replace in turn; 0 adds them instead.", most=1
+    )
+    score: str = setting(
+        "residual", "Score by the residual, or with gPINN's terms.", choices=("residual", "gpinn")
+    )
+
+    adaptive: bool = setting(True, "Train on, widen the network and add windows while it pays.")
+    windows: int = setting(0, "Equal time windows; 0 leaves them to the solver.", most=1000)
+
+    def __post_init__(self) -> None:
+        for name, spec in SETTINGS.items():
+            value, (least, most) = getattr(self, name), spec.metadata["range"]
+            if spec.type is str:
+                require_choice(name, value, spec.metadata["choices"])
+            elif spec.type is bool and not isinstance(value, bool):
+                raise InputError(f"{name} must be True or False; got {value!r}.")
+            elif not isinstance(value, Real if spec.type is float else Integral) or not (
+                least <= float(value) <= most and math.isfinite(value)
+            ):
+                kind = "a number" if spec.type is float else "a whole number"
+                raise InputError(f"{name} must be {kind} from {least:g} to {most:g}; got {value!r}.")
+            object.__setattr__(self, name, spec.type(value))  # type: ignore[operator]
+        if self.min_loops > self.max_loops:
+            raise InputError(f"min_loops ({self.min_loops}) exceeds max_loops ({self.max_loops}).")
+
+    def phases(self, in_loop: bool) -> list[tuple[str, int]]:
+        """The optimisers of one training in turn, with their steps."""
+        prefix = "loop_" if in_loop else ""
+        steps = {name: getattr(self, f"{prefix}{name}_steps") for name in OPTIMISERS[self.optimiser]}
+        return [(name, max(round(n * self.budget), 1)) for name, n in steps.items() if n]
+
+    def selected(self, points: int) -> int:
+        """How many points one loop selects for a set of this size."""
+        return self.added or max(round(self.ratio * points), 1)
+
+
+SETTINGS = {spec.name: spec for spec in fields(Recipe) if spec.metadata}
+
+RECIPES = {
+    "fast": Recipe(),
+    "paper": Recipe(
+        name="paper",
+        width=64,
+        depth=3,
+        input_gain=1.0,
+        bias_deviation=0.0,
+        points=5000,
+        condition_points=200,
+        balance=False,
+        optimiser="adam_lbfgs",
+        gauss_newton_steps=30,
+        loops=50,
+        min_loops=10,
+        max_loops=100,
+        candidates=100_000,
+        added=25,
+        ratio=0.005,
+        offset=0.0,
+        renewed=0.0,
+        adaptive=False,
+    ),
+}
+
+
+def recipe_name(recipe: "str | Recipe") -> str:
+    if isinstance(recipe, Recipe):
+        return recipe.name
+    require_choice("recipe", recipe, RECIPES)
+    return recipe
+
+
+def resolve(recipe: "str | Recipe", suggested: Mapping[str, Any], given: Mapping[str, Any]) -> Recipe:
+    """A recipe with the problem's suggestions (if it is given by name), then the user's changes."""
+    given = {name: value for name, value in given.items() if value is not None}
+    if "ratio" in given:
+        given.setdefault("added", 0)
+    if not isinstance(recipe, Recipe):
+        recipe, given = RECIPES[recipe_name(recipe)], {**suggested, **given}
+    for name in given:
+        require_choice("setting", name, SETTINGS)
+    if "loops" in given:  # the clamp follows the base count, unless it is given too
+        for name in "min_loops", "max_loops":
+            scaled = getattr(recipe, name) * given["loops"] / max(recipe.loops, 1)
+            given.setdefault(name, math.ceil(scaled))
+    return replace(recipe, **given)

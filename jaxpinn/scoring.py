@@ -1,0 +1,49 @@
+"""The size of the equation's residual at candidate points."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxpinn.devices import map_tiles
+from jaxpinn.model import Frame, Model
+from jaxpinn.taylor import Index, closure, total
+from jaxpinn.terms import Term
+
+
+class Scored(NamedTuple):
+    """The state that candidates are scored against."""
+
+    params: Any
+    frame: Frame
+    constants: dict[str, Any]
+    weights: Any  # one for each residual of the term
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """ε = the Euclidean norm of a term's weighted residuals, evaluated by XLA tile by tile."""
+
+    model: Model
+    term: Term
+    name = "xla"
+
+    @property
+    def indices(self) -> tuple[Index, ...]:
+        return closure(self.term.expression.indices)
+
+    def __call__(self, state: Scored, coords: jax.Array) -> jax.Array:
+        """Scores (points,) at `coords` (coordinates, points)."""
+        return map_tiles(self._on_tile, state, coords, self.model.tile)
+
+    def _on_tile(self, state: Scored, coords: jax.Array) -> jax.Array:
+        jet = self.model.jets(state.params, state.frame, coords, self.indices)
+        return score(self.term.expression.on_points(coords, jet, {}, state.constants), state.weights)
+
+
+def score(residuals: Sequence[jax.Array], weights: Any) -> jax.Array:
+    if len(residuals) == 1:
+        return jnp.abs(weights[0] * residuals[0])
+    return jnp.sqrt(total((weights[k] * residual) ** 2 for k, residual in enumerate(residuals)))
