@@ -1,0 +1,33 @@
+"""How the threads of a GPU block share a layer's (units, points) arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+WARPS, THREADS = 4, 128  # in a block
+VECTOR_BYTES = 16  # the widest load
+MAX_SUMS = 32  # vectors that a thread accumulates: half of its registers
+
+
+class Tiling(NamedTuple):
+    """A thread holds every `groups`-th unit at `vector` neighbouring points."""
+
+    width: int
+    groups: int
+    vector: int
+
+    @property
+    def units(self) -> int:
+        """The width, padded with units of zero weight."""
+        return self.width + -self.width % self.groups
+
+    @property
+    def points(self) -> int:
+        return THREADS // self.groups * self.vector
+
+
+def choose_tiling(width: int, derivatives: int, dtype: np.dtype) -> Tiling:
+    """As many units a thread as registers allow, so that each load feeds many products."""
+    tilings = [Tiling(width, groups, VECTOR_BYTES // dtype.itemsize) for groups in (2, 4, 8, 16)]
+    fitting = (t for t in tilings if t.units // t.groups * derivatives <= MAX_SUMS)
+    return next(fitting, tilings[-1])
