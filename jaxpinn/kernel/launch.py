@@ -38,7 +38,10 @@ def on_gpu(
     return plgpu.kernel(
         partial(_gpu_kernel, program, _GpuBlock(tiling, interpret)),
         out_type=jax.ShapeDtypeStruct((blocks * tiling.points,), coords.dtype),
-        scratch_types=[plgpu.SMEM((len(program.indices), units, tiling.points), coords.dtype)],
+        scratch_types=[
+            plgpu.SMEM((len(program.indices), *rows, tiling.points), coords.dtype)
+            for rows in ([units], [])
+        ],
         grid=(blocks,),
         grid_names=("blocks",),
         compiler_params=plgpu.CompilerParams(
@@ -56,23 +59,25 @@ def on_gpu(
 
 def _gpu_kernel(program: Program, block: "_GpuBlock", *refs: Any) -> None:
     """Each layer reads the last one's jet from shared memory, sums in registers and writes back."""
-    first, inner, last, scalars, coords, scores, shared = refs
+    first, inner, last, scalars, coords, scores, hidden, final = refs
     points, units = block.tiling.points, block.tiling.units
     zero = np.zeros((), coords.dtype)
 
-    def activate(jet: Jet, layer: Any) -> None:
-        jet = program.activate(jet, block.by_unit(layer.at[0]))
+    def write(ref: Any, jet: Jet) -> None:
         for n, index in enumerate(program.indices):
-            block.store(shared.at[n], jet[index])
+            block.store(ref.at[n], jet[index])
+
+    def read(ref: Any, *where: Any) -> Jet:
+        return {index: block.by_point(ref.at[n, *where]) for n, index in enumerate(program.indices)}
+
+    def activate(jet: Jet, layer: Any) -> None:
+        write(hidden, program.activate(jet, block.by_unit(layer.at[0])))
 
     def sum_over_units(start: Array, weight: Callable, widen: Callable) -> Jet:
         def add(step: Array, sums: Jet) -> Jet:
             for unit in (step * GPU_UNROLL + n for n in range(GPU_UNROLL)):
-                factor = weight(1 + unit)
-                sums = {
-                    index: sums[index] + factor * widen(block.by_point(shared.at[n, unit]))
-                    for n, index in enumerate(program.indices)
-                }
+                factor, jet = weight(1 + unit), read(hidden, unit)
+                sums = {index: sums[index] + factor * widen(jet[index]) for index in sums}
             return sums
 
         return _loop(units // GPU_UNROLL, add, dict.fromkeys(program.indices, start))
@@ -84,7 +89,9 @@ def _gpu_kernel(program: Program, block: "_GpuBlock", *refs: Any) -> None:
 
     def output(n: int) -> Jet:
         sums = sum_over_units(block.spread(zero), lambda row: last[row, n], lambda vector: vector)
-        return program.biased(sums, last[0, n])
+        # Left in registers, the sums are put off until the residual, and their operands spill.
+        write(final, program.biased(sums, last[0, n]))
+        return read(final)
 
     def weigh(feature: int, vector: Array) -> Array:
         return block.by_unit(first.at[1 + feature]) * block.widen(vector)

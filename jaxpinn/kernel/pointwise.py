@@ -35,16 +35,16 @@ def on_block(f: Callable, spread: Spread, *arguments: Any) -> Any:
 def _replay(traced: Any, operands: Sequence[np.ndarray], spread: Spread) -> list[np.ndarray]:
     """Evaluate a jaxpr, open or closed."""
 
-    def known(value: Any, dtype: Any) -> np.ndarray:
-        return _boxed([spread(x) for x in np.asarray(value, dtype).flat], np.shape(value))
+    def known(value: Any, aval: Any) -> np.ndarray:
+        return _boxed([spread(x) for x in np.asarray(value, aval.dtype).flat], aval.shape)
 
     def read(var: Any) -> np.ndarray:
-        return known(var.val, var.aval.dtype) if isinstance(var, Literal) else values[var]
+        return known(var.val, var.aval) if isinstance(var, Literal) else values[var]
 
     jaxpr = getattr(traced, "jaxpr", traced)
     values = dict(zip(jaxpr.invars, operands, strict=True))
     for var, value in zip(jaxpr.constvars, getattr(traced, "consts", ()), strict=True):
-        values[var] = known(value, var.aval.dtype)
+        values[var] = known(value, var.aval)
     for eqn in jaxpr.eqns:
         name, inputs = eqn.primitive.name, [read(var) for var in eqn.invars]
         if name in CALLS:
@@ -52,7 +52,7 @@ def _replay(traced: Any, operands: Sequence[np.ndarray], spread: Spread) -> list
         elif name in REARRANGEMENTS:
             results = _rearranged(eqn, inputs)
         elif name == "iota":
-            results = [known(_evaluated(eqn)[0], eqn.params["dtype"])]
+            results = [known(_evaluated(eqn)[0], eqn.outvars[0].aval)]
         elif name == "reduce_sum":
             results = [np.add.reduce(inputs[0], eqn.params["axes"], keepdims=True)]
         else:

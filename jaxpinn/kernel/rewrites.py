@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 NATIVE = {
-    *("add", "sub", "mul", "div", "neg", "abs", "sign", "min", "max", "clamp", "rem", "round"),
+    *("add", "sub", "mul", "div", "neg", "abs", "sign", "min", "max", "clamp", "round"),
     *("square", "one_minus_square", "rsqrt", "exp", "exp2", "log", "log2", "logistic"),
     *("sin", "cos", "tanh", "atan2", "erf", "convert_element_type", "select_n"),
     *("eq", "ne", "lt", "le", "gt", "ge", "and", "or", "xor", "not"),

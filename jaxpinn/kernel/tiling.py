@@ -7,6 +7,7 @@ import numpy as np
 WARPS, THREADS = 4, 128  # in a block
 VECTOR_BYTES = 16  # the widest load
 MAX_SUMS = 32  # vectors that a thread accumulates: half of its registers
+MAX_UNITS = 8  # for a thread, whose activations are unrolled
 
 
 class Tiling(NamedTuple):
@@ -28,6 +29,7 @@ class Tiling(NamedTuple):
 
 def choose_tiling(width: int, derivatives: int, dtype: np.dtype) -> Tiling:
     """As many units a thread as registers allow, so that each load feeds many products."""
-    tilings = [Tiling(width, groups, VECTOR_BYTES // dtype.itemsize) for groups in (2, 4, 8, 16)]
-    fitting = (t for t in tilings if t.units // t.groups * derivatives <= MAX_SUMS)
+    most_units = min(MAX_UNITS, MAX_SUMS // derivatives)
+    tilings = [Tiling(width, groups, VECTOR_BYTES // dtype.itemsize) for groups in (4, 8, 16)]
+    fitting = (t for t in tilings if t.units // t.groups <= most_units)
     return next(fitting, tilings[-1])
