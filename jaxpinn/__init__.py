@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from jaxpinn.conditions import Neumann as Neumann
     from jaxpinn.conditions import Periodic as Periodic
     from jaxpinn.errors import InputError as InputError
+    from jaxpinn.errors import StorageError as StorageError
     from jaxpinn.geometry import Box as Box
     from jaxpinn.networks import MLP as MLP
     from jaxpinn.problem import Problem as Problem
@@ -28,7 +29,7 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "conditions": ["Condition", "Data", "Dirichlet", "Neumann", "Periodic"],
-    "errors": ["InputError"],
+    "errors": ["InputError", "StorageError"],
     "geometry": ["Box"],
     "networks": ["MLP"],
     "problem": ["Problem"],
@@ -37,7 +38,7 @@ _EXPORTS = {
     "solver": ["solve", "solve_seeds"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
-__all__ = ["problems", *_HOMES]  # noqa: PLE0604
+__all__ = ["problems", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

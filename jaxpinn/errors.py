@@ -1,4 +1,4 @@
-"""The one exception that means a mistake in what the user gave."""
+"""The exceptions that users see, and helpers that word them."""
 
 import difflib
 import math
@@ -8,6 +8,17 @@ from typing import Any
 
 class InputError(ValueError):
     """A problem, setting, file or folder cannot be used; the message says why."""
+
+
+class StorageError(OSError):
+    """A result could not be written; what was written before is untouched."""
+
+    solution: Any = None  # what `solve` had reached, so that it can be saved elsewhere
+
+    @classmethod
+    def at(cls, path: object, error: Exception) -> "StorageError":
+        cause = "the disk is full" if "No space left" in str(error) else str(error)[:300]
+        return cls(f"Cannot write to {path}: {cause}. Earlier checkpoints are intact.")
 
 
 def unknown(kind: str, name: object, choices: Collection[str]) -> InputError:

@@ -51,7 +51,8 @@ class Expression:
         """Evaluate at many points, which lie along the last axis of every array."""
         jet = {index: tuple(jet[index]) for index in self.indices}
         point = Point(tuple(coords), jet, dict(columns), constants)
-        return jax.vmap(self.evaluate, (Point(0, 0, 0, None),))(point)  # type: ignore[arg-type]
+        axes: Any = Point._make((0, 0, 0, None))
+        return jax.vmap(self.evaluate, (axes,), -1)(point)
 
 
 def combine(f: Callable[..., Any], parts: Iterable[Expression]) -> Expression:

@@ -35,6 +35,12 @@ class Model:
     outputs: int
     dtype: str
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.network, nn.Module):
+            raise InputError(f"The network must be a Flax linen module; got {self.network!r}.")
+        if self.carries_jets:
+            object.__setattr__(self, "network", self.network.clone(outputs=self.outputs))
+
     @property
     def inputs(self) -> int:
         return len(self.periodic) + sum(self.periodic)
@@ -49,6 +55,8 @@ class Model:
 
     @cached_property
     def size(self) -> int:
+        if self.carries_jets:
+            return sum(rows * columns for rows, columns in self.network.shapes(self.inputs))
         return sum(leaf.size for leaf in jax.tree.leaves(self._shapes))
 
     def initial_params(self, rng: np.random.Generator) -> np.ndarray:
@@ -60,7 +68,8 @@ class Model:
         return np.asarray(params, self.dtype)
 
     def widened(self, width: int) -> "Model":
-        return replace(self, network=self.network.clone(width=width))
+        """This model at another width, if its network is the built-in one."""
+        return replace(self, network=self.network.clone(width=width)) if self.carries_jets else self
 
     def features(self, frame: Frame, coords: Sequence[Any], indices: Sequence[Index]) -> list[Jet]:
         """The jet of each input of the network."""

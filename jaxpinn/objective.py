@@ -61,8 +61,7 @@ class Objective:
         ]
 
     def residuals(self, params: Any, batch: Batch) -> jax.Array:
-        parts = zip(self.terms, batch.points, batch.weights, self.jets(params, batch), strict=True)
-        return jnp.concatenate([_weighted(*part, batch.constants) for part in parts], axis=None)
+        return jnp.concatenate([_weighted(*part) for part in self._parts(params, batch)], axis=None)
 
     def loss_and_gradient(self, params: Any, batch: Batch) -> tuple[jax.Array, jax.Array]:
         """Each tile goes forward and back while it is in the cache."""
@@ -84,15 +83,24 @@ class Objective:
 
     def linearise(self, params: Any, batch: Batch) -> tuple[jax.Array, list[Rows]]:
         """The residual vector and its rows, grouped by their number of sides."""
-        residuals, groups = [], {}  # type: ignore[var-annotated]
-        parts = zip(self.terms, batch.points, batch.weights, self.jets(params, batch), strict=True)
-        for term, points, weights, jet in parts:
-            values, cotangents = linearise_term(term, points, weights, jet, batch.constants)
+        residuals = []
+        groups: dict[int, list[Rows]] = {}
+        for term, points, *rest in self._parts(params, batch):
+            values, cotangents = linearise_term(term, points, *rest)
             residuals.append(values)
             group = groups.setdefault(len(term.signs), [])
             group += [Rows(points.coords, cotangent) for cotangent in cotangents]
         rows = [jax.tree.map(lambda *a: jnp.concatenate(a, -1), *g) for g in groups.values()]
         return jnp.concatenate(residuals, axis=None), rows
+
+    def finite_rows(self, params: Any, batch: Batch) -> list[jax.Array]:
+        """By term, (residuals, points): whether a residual's square and slopes are finite."""
+        found = []
+        for part in self._parts(params, batch):
+            values, slopes = linearise_term(*part)
+            sizes = [total(jnp.sum(s, axis=(0, 1)) for s in slope.values()) for slope in slopes]
+            found.append(jnp.isfinite(values**2 + jnp.stack(sizes)))
+        return found
 
     def jacobian(
         self, params: Any, frame: Frame, groups: Sequence[Rows], shard: bool = True
@@ -112,21 +120,33 @@ class Objective:
     ) -> jax.Array:
         """Jᵀ · vector, without forming the Jacobian."""
 
-        def pairing(params: Any, frame: Frame, rows: Rows, part: jax.Array) -> jax.Array:
-            jet = self.model.jets(params, frame, _flat(rows.coords), self.indices)
-            return total(jnp.vdot(jet[i], _flat(rows.cotangent[i] * part)) for i in self.indices)
-
         def on_tile(shared: Any, rows: Rows, part: jax.Array) -> jax.Array:
-            return jax.grad(pairing)(*shared, rows, part)
+            return jax.grad(lambda params: self._pairing(params, shared[1], rows) @ part)(shared[0])
 
+        parts = jnp.split(vector, np.cumsum([rows.coords.shape[-1] for rows in groups])[:-1])
         return total(
             sum_tiles(on_tile, (params, frame), rows, part, self.model.tile)
-            for rows, part in zip(groups, split_by_group(vector, groups), strict=True)
+            for rows, part in zip(groups, parts, strict=True)
         )
 
+    def push(self, params: Any, frame: Frame, groups: Sequence[Rows], step: Any) -> jax.Array:
+        """J · step, without forming the Jacobian."""
 
-def split_by_group(vector: jax.Array, groups: Sequence[Rows]) -> list[jax.Array]:
-    return jnp.split(vector, np.cumsum([rows.coords.shape[-1] for rows in groups])[:-1])
+        def on_tile(shared: Any, rows: Rows) -> jax.Array:
+            return jax.jvp(lambda p: self._pairing(p, shared[2], rows), shared[:1], shared[1:2])[1]
+
+        shared = params, step, frame
+        return jnp.concatenate([map_tiles(on_tile, shared, g, self.model.tile) for g in groups])
+
+    def _pairing(self, params: Any, frame: Frame, rows: Rows) -> jax.Array:
+        """For each row, <cotangent, jet>: a function with the same slope as its residual."""
+        jet = self.model.jets(params, frame, _flat(rows.coords), self.indices)
+        products = total(slope * jet[i].reshape(slope.shape) for i, slope in rows.cotangent.items())
+        return products.sum(axis=(0, 1))
+
+    def _parts(self, params: Any, batch: Batch) -> list[tuple]:
+        parts = zip(self.terms, batch.points, batch.weights, self.jets(params, batch), strict=True)
+        return [(*part, batch.constants) for part in parts]
 
 
 def linearise_term(

@@ -18,6 +18,11 @@ OPTIMISERS = {
 }
 
 
+class Everything(list):
+    def __contains__(self, x):
+        return True
+
+
 def setting(
     default: Any,
     meaning: str,
@@ -54,18 +59,18 @@ class Recipe:
     gauss_newton_steps: int = setting(4, "Gauss-Newton steps at the start of a stage.")
     loop_adam_steps: int = setting(1000, "Adam steps after each refinement.")
     loop_lbfgs_steps: int = setting(1000, "L-BFGS steps after each refinement.")
-    loop_gauss_newton_steps: int = setting(3, "Gauss-Newton steps after each refinement.")
+    loop_gauss_newton_steps: int = setting(1, "Gauss-Newton steps after each refinement.")
     learning_rate: float = setting(1e-3, "Adam's learning rate.", 1e-300, math.inf)
     lbfgs_history: int = setting(50, "Pairs that L-BFGS remembers.", 1, 10_000)
     corrections: int = setting(8, "Residual evaluations in a Gauss-Newton step, at most.", 1, 100)
 
-    loops: int = setting(3, "Refinement loops a stage; the base count when difficulty scales it.")
+    loops: int = setting(9, "Refinement loops a stage; the base count when difficulty scales it.")
     alpha: float = setting(1.0, "Exponent on the difficulty ratio.", most=100)
-    min_loops: int = setting(2, "Fewest loops that the difficulty ratio may give.")
-    max_loops: int = setting(8, "Most loops that the difficulty ratio may give.")
-    candidates: int = setting(0, "Candidates scored in a loop; 0 is six for each point.")
+    min_loops: int = setting(6, "Fewest loops that the difficulty ratio may give.")
+    max_loops: int = setting(24, "Most loops that the difficulty ratio may give.")
+    candidates: int = setting(0, "Candidates scored in a loop; 0 is three for each point.")
     added: int = setting(0, "Points selected in a loop; 0 uses the ratio.", most=MAX_POINTS)
-    ratio: float = setting(0.15, "Points selected in a loop, as a share of the set.", 1e-9, 1)
+    ratio: float = setting(0.06, "Points selected in a loop, as a share of the set.", 1e-9, 1)
     exponent: float = setting(2.0, "k in the RAR-D density εᵏ / mean(εᵏ) + c.", most=100)
     offset: float = setting(1.0, "c in the RAR-D density εᵏ / mean(εᵏ) + c.")
     renewed: float = setting(
@@ -76,6 +81,8 @@ class Recipe:
     )
 
     adaptive: bool = setting(True, "Train on, widen the network and add windows while it pays.")
+    floor: float = setting(0.1, "temp")
+    damp: str = setting("3,4,.3", "temp", choices=Everything())
     windows: int = setting(0, "Equal time windows; 0 leaves them to the solver.", most=1000)
 
     def __post_init__(self) -> None:
@@ -89,7 +96,9 @@ class Recipe:
                 least <= float(value) <= most and math.isfinite(value)
             ):
                 kind = "a number" if spec.type is float else "a whole number"
-                raise InputError(f"{name} must be {kind} from {least:g} to {most:g}; got {value!r}.")
+                raise InputError(
+                    f"{name} must be {kind} from {least:g} to {most:g}; got {value!r}."
+                )
             object.__setattr__(self, name, spec.type(value))  # type: ignore[operator]
         if self.min_loops > self.max_loops:
             raise InputError(f"min_loops ({self.min_loops}) exceeds max_loops ({self.max_loops}).")
@@ -97,7 +106,9 @@ class Recipe:
     def phases(self, in_loop: bool) -> list[tuple[str, int]]:
         """The optimisers of one training in turn, with their steps."""
         prefix = "loop_" if in_loop else ""
-        steps = {name: getattr(self, f"{prefix}{name}_steps") for name in OPTIMISERS[self.optimiser]}
+        steps = {
+            name: getattr(self, f"{prefix}{name}_steps") for name in OPTIMISERS[self.optimiser]
+        }
         return [(name, max(round(n * self.budget), 1)) for name, n in steps.items() if n]
 
     def selected(self, points: int) -> int:
@@ -140,7 +151,9 @@ def recipe_name(recipe: "str | Recipe") -> str:
     return recipe
 
 
-def resolve(recipe: "str | Recipe", suggested: Mapping[str, Any], given: Mapping[str, Any]) -> Recipe:
+def resolve(
+    recipe: "str | Recipe", suggested: Mapping[str, Any], given: Mapping[str, Any]
+) -> Recipe:
     """A recipe with the problem's suggestions (if it is given by name), then the user's changes."""
     given = {name: value for name, value in given.items() if value is not None}
     if "ratio" in given:

@@ -83,7 +83,9 @@ class Sampler:
 
     def _merge(self, by_residual: Leaders, by_chance: Leaders, log_mean: jax.Array) -> Leaders:
         twice = by_chance.keys[0] >= by_residual.keys[0, -1]
-        both = _join(by_residual, by_chance._replace(keys=jnp.where(twice, -jnp.inf, by_chance.keys)))
+        both = _join(
+            by_residual, by_chance._replace(keys=jnp.where(twice, -jnp.inf, by_chance.keys))
+        )
         keys = jnp.maximum(both.keys[0] - log_mean, both.keys[1] + float(np.log(self.offset)))
         return self._best(both._replace(keys=keys[None]), 0)
 

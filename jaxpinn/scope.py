@@ -212,7 +212,9 @@ def _scalar(value: Any, what: str) -> jax.Array:
     is_number = isinstance(value, int | float | np.number | np.ndarray | jax.Array)
     if not is_number or np.ndim(value) or jnp.iscomplexobj(value):
         found = f"{value.dtype}{list(np.shape(value))}" if hasattr(value, "dtype") else repr(value)
-        raise InputError(f"{what} must return a real scalar, or a tuple or dict of them; got {found}.")
+        raise InputError(
+            f"{what} must return a real scalar, or a tuple or dict of them; got {found}."
+        )
     if jnp.result_type(value) == bool:
         raise InputError(f"{what} must return a residual, left - right, not a comparison.")
     return jnp.asarray(value, jnp.result_type(float))

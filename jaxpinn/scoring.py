@@ -40,7 +40,9 @@ class Scorer:
 
     def _on_tile(self, state: Scored, coords: jax.Array) -> jax.Array:
         jet = self.model.jets(state.params, state.frame, coords, self.indices)
-        return score(self.term.expression.on_points(coords, jet, {}, state.constants), state.weights)
+        return score(
+            self.term.expression.on_points(coords, jet, {}, state.constants), state.weights
+        )
 
 
 def score(residuals: Sequence[jax.Array], weights: Any) -> jax.Array:

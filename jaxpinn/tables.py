@@ -134,7 +134,9 @@ def _from_text(path: Path, required: Collection[str], optional: Collection[str])
     columns = {}
     for name, place in places.items():
         cells = frame[place]
-        if (text := (pd.to_numeric(cells, errors="coerce").isna() & cells.notna()).to_numpy()).any():
+        if (
+            text := (pd.to_numeric(cells, errors="coerce").isna() & cells.notna()).to_numpy()
+        ).any():
             found = cells[text].iloc[0]
             raise InputError(f"{path}, row {rows[text][0]}: {name} is {found!r}, not a number.")
         columns[name] = cells.to_numpy(float)
@@ -146,7 +148,9 @@ def _with_decimal_commas(frame: Any, places: list[int], path: Path) -> Any:
     cells = frame[places].stack().dropna().astype(str).str.strip()
     commas = cells[cells.str.contains(",")]
     if len(commas) and commas.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}").all():
-        raise InputError(f"{path}: {commas.iloc[0]!r} is ambiguous. Write a decimal point, or none.")
+        raise InputError(
+            f"{path}: {commas.iloc[0]!r} is ambiguous. Write a decimal point, or none."
+        )
     return frame.replace(dict.fromkeys(places, ","), ".", regex=True)
 
 

@@ -85,10 +85,10 @@ class Measured:
         return self.points
 
 
-def weighted(coords: np.ndarray, columns: dict[str, Any], active: Any = True) -> Points:
-    """Points whose sum of squared, weighted residuals is the mean square over the active ones."""
-    active = np.broadcast_to(active, coords.shape[-1])
-    return Points(coords, columns, active / np.sqrt(max(active.sum(), 1)))
+def weighted(coords: np.ndarray, columns: dict[str, Any], emphasis: Any = 1) -> Points:
+    """Points whose sum of squared, weighted residuals is a mean square; emphasis 0 masks one."""
+    emphasis = np.broadcast_to(emphasis, coords.shape[-1])
+    return Points(coords, columns, np.sqrt(emphasis / (emphasis.sum() or 1)))
 
 
 @dataclass(frozen=True, eq=False)

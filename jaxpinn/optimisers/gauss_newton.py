@@ -62,7 +62,12 @@ class GaussNewton:
             gain = (loss - found.best_loss) / found.predicted
             factor = jnp.where(gain > self.good, 1 / self.shrink, 1)
             factor = jnp.where(found.best_loss < loss, factor, self.grow * 2.0**count)
-            return count + 1, damping * factor.astype(damping.dtype), found.best_step, found.best_loss
+            return (
+                count + 1,
+                damping * factor.astype(damping.dtype),
+                found.best_step,
+                found.best_loss,
+            )
 
         def rejected(state: tuple) -> jax.Array:
             return (state[3] >= loss) & (state[1] < 1e8) & (state[0] < self.attempts)
@@ -70,7 +75,9 @@ class GaussNewton:
         state = 0, inner.damping, jnp.zeros_like(params), loss
         _, damping, step, new_loss = jax.lax.while_loop(rejected, attempt, state)
         stalled = ~(new_loss < loss)
-        damping = jnp.where(stalled, inner.damping, jnp.maximum(damping, jnp.finfo(loss).eps))
+        damping = jnp.where(
+            stalled, inner.damping, jnp.maximum(damping, jnp.finfo(loss).eps ** 1.5)
+        )
         new_loss = jnp.where(jnp.isfinite(system.mean_curvature), new_loss, jnp.nan)
         return Step(params + step, new_loss, GaussNewtonState(params + step, damping), stalled)
 
@@ -84,7 +91,11 @@ class GaussNewton:
         gradient: jax.Array,
         damping: jax.Array,
     ) -> Search:
-        factor, loss, zero = system.factorise(damping), residuals @ residuals, jnp.zeros_like(params)
+        factor, loss, zero = (
+            system.factorise(damping),
+            residuals @ residuals,
+            jnp.zeros_like(params),
+        )
         velocity = system.correction(factor, damping, residuals, zero, gradient)
 
         def correct(search: Search) -> Search:
@@ -121,5 +132,7 @@ def _anderson(history: jax.Array, count: jax.Array) -> jax.Array:
     products = -corrections @ gradients.T
     norms = jnp.where(used, jnp.sqrt(jnp.abs(jnp.diag(products))), 1)
     ridge = jnp.where(used, jnp.finfo(steps).eps ** 0.6, 1)
-    mix = jnp.linalg.solve(products / norms / norms[:, None] + jnp.diag(ridge), used / norms) / norms
+    mix = (
+        jnp.linalg.solve(products / norms / norms[:, None] + jnp.diag(ridge), used / norms) / norms
+    )
     return mix @ (steps + corrections) / mix.sum()

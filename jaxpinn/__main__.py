@@ -1,0 +1,3 @@
+from jaxpinn.cli import run
+
+run()

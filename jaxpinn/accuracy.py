@@ -1,0 +1,54 @@
+"""The true error of a built-in problem's solution. Only reports use it; training never does."""
+
+from typing import NamedTuple
+
+import jaxpinn_reference
+import numpy as np
+
+from jaxpinn.geometry import TIME, Box
+from jaxpinn.solution import Solution
+from jaxpinn.state import Snapshot
+
+SPACE_POINTS, TIME_POINTS, PLANE_POINTS = 2001, 101, 301
+
+
+class Errors(NamedTuple):
+    relative_l2: float | None
+    max_error: float | None
+
+
+def grid(domain: Box) -> dict[str, np.ndarray]:
+    """2001 x 101 points in space and time, or 301 along each of several axes in space."""
+    in_space = SPACE_POINTS if len(domain.space) == 1 else PLANE_POINTS
+    return {
+        name: np.linspace(*bounds, TIME_POINTS if name == TIME and domain.space else in_space)
+        for name, bounds in domain.bounds.items()
+    }
+
+
+def reference(
+    solution: Solution, axes: dict[str, np.ndarray], constants: dict[str, float]
+) -> np.ndarray | None:
+    """None for a user's problem, and outside the range over which the reference is converged."""
+    if (name := solution.record.outline["builtin"]) is None:
+        return None
+    try:
+        return jaxpinn_reference.solve(name, axes, constants)
+    except jaxpinn_reference.OutOfRangeError:
+        return None
+
+
+def errors(
+    solution: Solution, snapshot: Snapshot | None = None, axes: dict[str, np.ndarray] | None = None
+) -> Errors:
+    """Against the reference at the problem's constants or, for a stage, at the stage's own."""
+    axes = axes or grid(solution.domain)
+    constants = snapshot.constants if snapshot else solution.record.identity["constants"]
+    if (exact := reference(solution, axes, constants)) is None:
+        return Errors(None, None)
+    mesh = dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True))
+    if snapshot and (time := solution.domain.time) is not None:  # it may span one window only
+        solved = mesh[TIME] <= snapshot.frames[-1].high[time]
+        exact, mesh = exact[solved], {name: values[solved] for name, values in mesh.items()}
+    error = solution.evaluate(snapshot or solution.snapshot, None, mesh) - exact
+    return Errors(float(np.linalg.norm(error) / np.linalg.norm(exact)), float(np.abs(error).max()))

@@ -1,0 +1,112 @@
+"""What each command does."""
+
+import inspect
+import json
+import runpy
+import signal
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxpinn.cli import process
+from jaxpinn.cli.flags import assignments, flagfile
+from jaxpinn.errors import InputError, require_choice
+from jaxpinn.problem import Problem
+from jaxpinn.problems import CATALOGUE
+from jaxpinn.solution import load
+from jaxpinn.solver import solve as solve_one
+from jaxpinn.solver import solve_seeds
+from jaxpinn.tables import read_table, write_table
+from jaxpinn.workdir import RESULT
+
+
+def solve(flags: dict[str, Any]) -> int:
+    options = flags | {"flagfile": flagfile(flags), "progress": True}
+    process.prepare(distributed=options.pop("distributed", False))
+    constants = assignments("constant", options.pop("constant", []))
+    problem = find_problem(options.pop("problem"), constants)
+    if "gpinn" in options:
+        names = problem.domain.names
+        spread = [[w] if "=" in w else [f"{name}={w}" for name in names] for w in options["gpinn"]]
+        options["gpinn"] = assignments("gpinn", [item for items in spread for item in items])
+
+    terminated = []
+    signal.signal(signal.SIGTERM, lambda *_: terminated.append(True))
+    if "seeds" in options:
+        first = options.pop("seed", 0)
+        solutions = solve_seeds(problem, range(first, first + options.pop("seeds")), **options)
+    else:
+        solutions = [solve_one(problem, **options)]
+    if jax.process_index() == 0:
+        _print_result(Path(flags["workdir"]).expanduser())
+    statuses = {solution.status for solution in solutions}
+    if "interrupted" in statuses:
+        return 128 + (signal.SIGTERM if terminated else signal.SIGINT)
+    return int("failed" in statuses)
+
+
+def predict(flags: dict[str, Any]) -> int:
+    process.prepare()
+    if Path(flags["output"]).resolve() == Path(flags["points"]).resolve():
+        raise InputError("--output is the --points file, whose other columns would be lost.")
+    problem = find_problem(flags["problem"], {}) if "problem" in flags else None
+    solution = load(flags["workdir"], problem)
+    table = read_table(flags["points"], solution.domain.names)
+    outside = solution.domain.outside(np.stack(list(table.columns.values())))
+    table.refuse_rows(outside, f"the point is outside {solution.domain}")
+    names = flags.get("quantity", solution.fields)
+    values = {name: solution(name, **table.columns) for name in names}
+    write_table(flags["output"], table.columns | values)
+    if solution.status != "converged":
+        print(f"jaxpinn: this solution is {solution.status}. {solution.message}", file=sys.stderr)
+    return 0
+
+
+def problems(flags: dict[str, Any]) -> int:
+    for name, build in CATALOGUE.items():
+        defaults = inspect.signature(build).parameters.values()
+        constants = ", ".join(f"{p.name}={p.default:.6g}" for p in defaults)
+        print(f"{name}({constants})\n    {(build.__doc__ or '').splitlines()[0]}")
+    return 0
+
+
+def find_problem(spec: str, constants: dict[str, float]) -> Problem:
+    """A built-in problem by name, or `file.py:name` for a Problem or a function that builds one."""
+    path, colon, name = spec.rpartition(":")
+    if not colon:
+        if spec.endswith(".py"):
+            raise InputError(f"Name the problem in the file too: --problem={spec}:problem.")
+        require_choice("problem", spec, CATALOGUE)
+        for constant in constants:
+            require_choice("constant", constant, inspect.signature(CATALOGUE[spec]).parameters)
+        return CATALOGUE[spec](**constants)
+    if not Path(path).is_file():
+        raise InputError(f"There is no file {path}.")
+    sys.path.insert(0, str(Path(path).resolve().parent))
+    try:
+        names = runpy.run_path(path, run_name=Path(path).stem)
+        found = [key for key, value in names.items() if isinstance(value, Problem)]
+        require_choice(f"problem in {path}:", name, names if name in names else found)
+        problem = names[name]() if inspect.isfunction(names[name]) else names[name]
+    except InputError:
+        raise
+    except Exception as error:
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
+        where = f"{path}, line {lines[-1]}" if lines else path
+        raise InputError(f"{where}: {type(error).__name__}: {error}") from error
+    if not isinstance(problem, Problem):
+        raise InputError(f"{spec} must be a Problem; it is a {type(problem).__name__}.")
+    return problem.with_constants(**constants)
+
+
+def _print_result(workdir: Path) -> None:
+    result = json.loads((workdir / RESULT).read_text())
+    print(f"{result['status']}: {result['message']}")
+    error = "unknown" if result["relative_l2"] is None else f"{result['relative_l2']:.2e}"
+    if result.get("relative_l2_deviation") is not None:
+        error += f" ± {result['relative_l2_deviation']:.2e} over {len(result['seeds'])} seeds"
+    print(f"relative L2 error {error}; {result['seconds']:.0f} s; results in {workdir}")

@@ -1,0 +1,126 @@
+"""The flags of each command. No other module of the library knows about absl."""
+
+import os
+import textwrap
+from typing import Any
+
+from absl import flags
+
+from jaxpinn import __version__
+from jaxpinn.errors import InputError, require_choice, unknown
+from jaxpinn.recipes import RECIPES, SETTINGS
+
+COMMANDS = {
+    "solve": "Train on a problem; the same command again resumes it.",
+    "predict": "Evaluate a solution at the points of a CSV, TSV or NPZ file.",
+    "problems": "List the built-in problems.",
+}
+REQUIRED = {"solve": ["problem", "workdir"], "predict": ["workdir", "points", "output"]}
+DEFINERS: dict[Any, Any] = {
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+    bool: flags.DEFINE_boolean,
+    str: flags.DEFINE_string,
+    list: flags.DEFINE_multi_string,
+}
+OWN_FLAGS = {
+    "solve": [
+        ("problem", str, "A built-in problem's name, or file.py:name for your own."),
+        ("workdir", str, "The folder for checkpoints, plots and result.json."),
+        ("constant", list, "name=value, the target value of a constant; may be repeated."),
+        ("recipe", str, f"One of {', '.join(RECIPES)}; fast by default."),
+        ("time_limit", float, "Seconds for the solve; without one it ends when progress does."),
+        ("tolerance", float, "The relative error that counts as converged; 1e-3 by default."),
+        ("gpinn", list, "The weight of gPINN's penalties, or coordinate=weight; may be repeated."),
+        ("seed", int, "The random seed; 0 by default."),
+        ("seeds", int, "Train this many seeds together, from --seed on."),
+        ("dtype", str, "float64 (the default, except on a TPU) or float32."),
+        ("distributed", bool, "Join the processes of a cluster job through jax.distributed."),
+    ],
+    "predict": [
+        ("workdir", str, "The folder of a solve, or of a saved solution."),
+        ("points", str, "A file with a column for each coordinate."),
+        ("output", str, "The CSV, TSV or NPZ file to write."),
+        ("quantity", list, "A field or derivative to write, such as u_x; all fields by default."),
+        ("problem", str, "file.py:name, if the solution needs your problem's functions."),
+    ],
+    "problems": [],
+}
+
+
+def parse(argv: list[str]) -> tuple[str | None, dict[str, Any]]:
+    """The command and the flags that were given; no command after printing help or the version."""
+    words = [word for word in argv if word in COMMANDS] or [w for w in argv if w[:1] != "-"]
+    wants_help = not argv or bool({"-h", "--help", "--helpfull", "help"} & set(argv))
+    if "--version" in argv or wants_help:
+        print(_help(words[0] if words else "") if wants_help else f"jaxpinn {__version__}")
+        return None, {}
+    require_choice("command", command := words[0] if words else "", COMMANDS)
+    values = flags.FlagValues()
+    for name, kind, meaning in _flags(command):
+        DEFINERS[kind](name, None, meaning, flag_values=values)
+    try:
+        extra = values(["jaxpinn", *argv])[1:]
+    except flags.UnrecognizedFlagError as error:
+        raise unknown("flag", f"--{error.flagname}", [f"--{name}" for name in values]) from None
+    except (flags.Error, UnicodeError) as error:
+        raise InputError(f"{str(error).removeprefix('ERROR:: ')}.") from None
+    extra.remove(command) if command in extra else None
+    if extra:
+        raise InputError(f"Unexpected argument {extra[0]!r}; flags are written --name=value.")
+    given = {name: value for name, value in values.flag_values_dict().items() if value is not None}
+    for name in REQUIRED.get(command, []):
+        if not given.get(name):
+            raise InputError(f"{command} needs --{name}: {values[name].help}")
+    return command, given
+
+
+def flagfile(given: dict[str, Any]) -> str:
+    """Flags that repeat a run from any folder."""
+    path, colon, name = given["problem"].rpartition(":")
+    absolute = {
+        "problem": f"{os.path.abspath(path)}:{name}" if colon else name,
+        "workdir": os.path.abspath(os.path.expanduser(given["workdir"])),
+    }
+    lines = [
+        f"--{flag}={item}"
+        for flag, value in (given | absolute).items()
+        for item in (value if isinstance(value, list) else [value])
+    ]
+    if any(len(line.splitlines()) > 1 for line in lines):
+        raise InputError("A flag's value cannot hold a line break.")
+    return "".join(f"{line}\n" for line in lines)
+
+
+def assignments(flag: str, items: list[str]) -> dict[str, float]:
+    """Read repeated `--flag=name=number`."""
+    pairs = {}
+    for item in items:
+        name, _, number = item.partition("=")
+        try:
+            pairs[name.strip()] = float(number)
+        except ValueError:
+            raise InputError(f"--{flag} must be name=number; got {item!r}.") from None
+    return pairs
+
+
+def _flags(command: str) -> list[tuple[str, Any, str]]:
+    found = list(OWN_FLAGS[command])
+    for name, spec in SETTINGS.items() if command == "solve" else ():
+        choices = f" One of {', '.join(spec.metadata['choices'])}." * (spec.type is str)
+        defaults = "; ".join(f"{key}: {getattr(recipe, name)}" for key, recipe in RECIPES.items())
+        found.append((name, spec.type, f"{spec.metadata['help']}{choices} ({defaults})"))
+    return found
+
+
+def _help(command: str) -> str:
+    if command not in COMMANDS:
+        lines = [f"  {name:10}{meaning}" for name, meaning in COMMANDS.items()]
+        return "\n".join(["Usage: jaxpinn COMMAND [--flag=value]...", "", *lines, "",
+                          "jaxpinn COMMAND --help lists a command's flags."])  # fmt: skip
+    entries = [*_flags(command), ("flagfile", str, "A file of flags, one a line.")]
+    lines = [
+        textwrap.fill(meaning, 100, initial_indent=f"  --{name:26}", subsequent_indent=" " * 30)
+        for name, _, meaning in entries
+    ]
+    return "\n".join([f"jaxpinn {command}: {COMMANDS[command]}", "", *lines])

@@ -1,0 +1,53 @@
+"""Evaluating a trained function, or any expression of it, at many points."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxpinn.devices import on_accelerator
+from jaxpinn.expressions import Expression
+from jaxpinn.model import Frame, Model
+from jaxpinn.state import Snapshot
+from jaxpinn.taylor import closure
+
+SMALL_BATCH = 256
+
+
+class Evaluator:
+    """An expression of the network, compiled for two batch sizes whatever the number of points."""
+
+    def __init__(self, model: Model, expression: Expression) -> None:
+        self.model, self.expression = model, expression
+        self.indices = closure({*expression.indices, (0,) * len(model.periodic)})
+        self._compiled = jax.jit(self.traced)
+
+    def traced(self, params: Any, frame: Frame, constants: Any, coords: Any) -> Any:
+        jet = self.model.jets(params, frame, coords, self.indices)
+        return self.expression.on_points(coords, jet, {}, constants)
+
+    def in_window(
+        self, params: Any, frame: Frame, constants: Any, coords: np.ndarray
+    ) -> np.ndarray:
+        """Values (..., points) at `coords` (coordinates, points)."""
+        count = coords.shape[1]
+        size = SMALL_BATCH if count <= 4 * SMALL_BATCH else 2**18 if on_accelerator() else 2**12
+        parts = []
+        for start in range(0, count, size):
+            chunk = coords[:, start : start + size].astype(self.model.dtype)
+            chunk = np.pad(chunk, [(0, 0), (0, size - chunk.shape[1])], "edge")
+            parts.append(np.asarray(self._compiled(params, frame, constants, chunk)))
+        return np.concatenate(parts, axis=-1)[..., :count]
+
+    def __call__(self, snapshot: Snapshot, coords: np.ndarray, time: int | None) -> np.ndarray:
+        """A scalar expression, each point from the time window that holds it."""
+        values = np.empty(coords.shape[1], self.model.dtype)
+        owners = np.zeros(len(values), np.int16)
+        if len(snapshot.frames) > 1:
+            owners[:] = np.searchsorted([f.high[time] for f in snapshot.frames[:-1]], coords[time])
+        for number, (params, frame) in enumerate(
+            zip(snapshot.params, snapshot.frames, strict=True)
+        ):
+            if (owned := owners == number).any():
+                values[owned] = self.in_window(params, frame, snapshot.constants, coords[:, owned])
+        return values

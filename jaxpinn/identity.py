@@ -1,0 +1,70 @@
+"""What tells one run from another, as plain JSON."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, fields
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxpinn.formulation import fingerprint
+from jaxpinn.model import Frame, Model
+from jaxpinn.problem import Problem
+from jaxpinn.recipes import Recipe
+
+
+def identify(
+    problem: Problem, recipe: Recipe, model: Model | None, gpinn: Mapping[str, float], dtype: str
+) -> dict[str, Any]:
+    """`model` is given when its network is the user's."""
+    identity = {
+        "constants": problem.constants,
+        "problem": describe_problem(problem),
+        "curriculum": problem.stages,
+        "recipe": recipe.name,
+        **{name: value for name, value in asdict(recipe).items() if name != "name"},
+        "network": model and describe_network(model),
+        "gpinn": gpinn,
+        "dtype": dtype,
+    }
+    return json.loads(json.dumps(identity))
+
+
+def describe_problem(problem: Problem) -> dict[str, Any]:
+    probes = {name: np.nan_to_num(values).tolist() for name, values in fingerprint(problem).items()}
+    bounds = [[name, *interval] for name, interval in problem.domain.bounds.items()]
+    return {"domain": bounds, "fields": list(problem.fields), "probes": probes}
+
+
+def describe_network(model: Model) -> dict[str, Any]:
+    """The built-in MLP by its options; any other module by its output for fixed weights."""
+    if model.carries_jets:
+        names = [spec.name for spec in fields(model.network) if spec.name not in ("parent", "name")]
+        return {name: getattr(model.network, name) for name in names}
+    rng, ones = np.random.default_rng(0), np.ones(len(model.periodic), model.dtype)
+    frame = Frame(-ones, ones, *np.array([[0], [1]], model.dtype))
+    params = rng.normal(0, 0.3, model.size).astype(model.dtype)
+    coords = rng.uniform(-1, 1, (len(ones), 4)).astype(model.dtype)
+    jet = jax.jit(lambda: model.jets(params, frame, coords, [(0,) * len(ones)]))()
+    return {"weights": model.size, "probes": np.ravel(*jet.values()).tolist()}
+
+
+def differences(saved: Mapping[str, Any], given: Mapping[str, Any], dtype: str) -> Iterator[str]:
+    for key in {**saved, **given}:
+        old, new = saved.get(key), given.get(key)
+        if not same(old, new, dtype):
+            short = key not in ("problem", "network", "curriculum")
+            yield f"{key} was {old} and is now {new}" if short else f"the {key} differs"
+
+
+def same(saved: Any, given: Any, dtype: str, probed: bool = False) -> bool:
+    """Equality, except that probe values may differ by rounding, as between devices."""
+    if isinstance(saved, dict) and isinstance(given, dict):
+        return saved.keys() == given.keys() and all(
+            same(saved[key], given[key], dtype, probed or key == "probes") for key in saved
+        )
+    if not probed:
+        return saved == given
+    slack = 1e3 * np.finfo(dtype).eps * np.abs(saved).max()
+    return len(saved) == len(given) and np.allclose(saved, given, rtol=0, atol=slack)

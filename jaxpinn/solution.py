@@ -1,0 +1,155 @@
+"""A trained solution: evaluate it, plot it, save it and load it."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import flax.linen as nn
+import numpy as np
+
+from jaxpinn.devices import precision
+from jaxpinn.errors import InputError, require_choice
+from jaxpinn.evaluation import Evaluator
+from jaxpinn.geometry import Box
+from jaxpinn.identity import describe_network, describe_problem, same
+from jaxpinn.model import Model
+from jaxpinn.networks import MLP
+from jaxpinn.problem import Problem
+from jaxpinn.problems import CATALOGUE
+from jaxpinn.scope import Scope
+from jaxpinn.state import Record, Snapshot
+from jaxpinn.workdir import Workdir, read_record
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Solution:
+    """The answer to a problem, as a function of its coordinates.
+
+    Attributes:
+        status: "converged", "unconverged", "interrupted" or "failed".
+        message: The cause of the status and, if one is needed, the remedy.
+        estimated_error: The relative L2 error as estimated with no reference, if it was judged.
+        residuals: Each term's balanced residual on fresh points.
+        history: A dict for each optimiser phase, and every 250 steps within one.
+    """
+
+    def __init__(self, record: Record, scope: Scope, model: Model) -> None:
+        self.record, self.scope, self._model = record, scope, model
+        self.domain, self.fields = scope.domain, scope.fields
+        self.status, self.message = record.verdict.status, record.verdict.message
+        self.estimated_error = record.verdict.estimated_error
+        self.residuals = record.verdict.residuals
+        self.history, self.seconds = record.state.history, record.state.seconds
+        self.snapshot = record.state.snapshot()
+        self.constants = dict(self.snapshot.constants)
+        self._evaluators: dict[tuple[str, int], Evaluator] = {}
+
+    def __repr__(self) -> str:
+        return f"<Solution {self.status}: {self.message}>"
+
+    def __call__(self, name: str | None = None, /, **coordinates: Any) -> np.ndarray:
+        """A field, definition or derivative (by default the only field, or u); arguments broadcast."""
+        return self.evaluate(self.snapshot, name, coordinates)
+
+    def evaluate(self, snapshot: Snapshot, name: str | None, coordinates: dict[str, Any]) -> Any:
+        """The same, for the function as it was at the end of any stage."""
+        if name is None and len(self.fields) > 1 and "u" not in self.fields:
+            raise InputError(f"Name the field to evaluate, one of {self.fields}.")
+        name = name or (self.fields[0] if len(self.fields) == 1 else "u")
+        coords = self._coords(coordinates)
+        with precision(self._model.dtype):
+            evaluator = self._evaluator(name, snapshot.width)
+            values = evaluator(snapshot, coords.reshape(len(coords), -1), self.domain.time)
+        return values.reshape(coords.shape[1:])
+
+    def plot(self) -> "Figure":
+        """A Matplotlib figure of the fields."""
+        from jaxpinn import plots
+
+        return plots.solution_figure(self)
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write a folder that `load` reads. One that holds a different run is refused."""
+        with Workdir(path, self.record.identity) as workdir:
+            workdir.save(self.record)
+
+    def _evaluator(self, name: str, width: int) -> Evaluator:
+        if (name, width) not in self._evaluators:
+            expression = self.scope.lookup(name)
+            if expression.uses_normal:
+                raise InputError(f"{name} needs a boundary; name the derivative, such as u_x.")
+            self._evaluators[name, width] = Evaluator(self._model.widened(width), expression)
+        return self._evaluators[name, width]
+
+    def _coords(self, coordinates: dict[str, Any]) -> np.ndarray:
+        names = self.domain.names
+        for name in coordinates:
+            require_choice("coordinate", name, names)
+        if missing := [name for name in names if name not in coordinates]:
+            raise InputError(f"The coordinate {missing[0]} is missing; give each of {names}.")
+        try:
+            coords = np.stack(
+                np.broadcast_arrays(*(np.asarray(coordinates[n], float) for n in names))
+            )
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Coordinates must be numbers that broadcast: {error}") from None
+        flat = coords.reshape(len(names), -1)
+        if (outside := self.domain.outside(flat)).any():
+            point = dict(zip(names, flat[:, np.argmax(outside)].tolist(), strict=True))
+            raise InputError(
+                f"The point {point} is outside {self.domain}, where nothing was solved."
+            )
+        return coords
+
+
+def outline(problem: Problem, model: Model) -> dict[str, Any]:
+    """What `load` needs beyond the identity."""
+    return {
+        "builtin": problem.builtin,
+        "has_ansatz": problem.ansatz is not None,
+        "periodic": model.periodic,
+        "mlp": describe_network(model) if model.carries_jets else None,
+    }
+
+
+def load(
+    path: str | os.PathLike, problem: Problem | None = None, network: nn.Module | None = None
+) -> Solution:
+    """Read a workdir or a saved solution; this runs no stored code.
+
+    Pass the `problem` if it is your own and has an ansatz (or you want its definitions), and the
+    `network` if it is not the built-in MLP. Stored probe values refuse one that does not match.
+    """
+    record = read_record(path)
+    with precision(record.identity["dtype"]):
+        return Solution(record, _scope(record, problem, path), _model(record, network, path))
+
+
+def _scope(record: Record, problem: Problem | None, path: str | os.PathLike) -> Scope:
+    identity, saved = record.identity, record.identity["problem"]
+    if problem is None and record.outline["builtin"] in CATALOGUE:
+        problem = CATALOGUE[record.outline["builtin"]]()
+        return problem.for_recipe(identity["recipe"]).scope
+    if problem is None and record.outline["has_ansatz"]:
+        raise InputError(f"{path} needs its problem's ansatz: pass problem= (or --problem).")
+    if problem is None:
+        domain = Box(**{name: (low, high) for name, low, high in saved["domain"]})
+        return Scope(domain, tuple(saved["fields"]), tuple(identity["constants"]))
+    problem = problem.for_recipe(identity["recipe"])
+    if problem.constants.keys() == identity["constants"].keys():
+        problem = problem.with_constants(**identity["constants"])
+        if same(saved, describe_problem(problem), identity["dtype"]):
+            return problem.scope
+    raise InputError(f"The problem given is not the one that was solved in {path}.")
+
+
+def _model(record: Record, network: nn.Module | None, path: str | os.PathLike) -> Model:
+    identity, mlp = record.identity, record.outline["mlp"]
+    if network is None and mlp is None:
+        raise InputError(f"{path} was trained with your own network: pass network=.")
+    outputs, dtype = len(identity["problem"]["fields"]), identity["dtype"]
+    model = Model(network or MLP(**mlp), tuple(record.outline["periodic"]), outputs, dtype)
+    if network and not same(mlp or identity["network"], describe_network(model), dtype):
+        raise InputError(f"The network given is not the one that was trained in {path}.")
+    return model

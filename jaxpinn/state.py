@@ -1,0 +1,93 @@
+"""The plain data of a run: NumPy arrays, numbers and text, so that all of it can be saved."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from jaxpinn.model import Frame
+from jaxpinn.terms import Points
+
+
+@dataclass
+class Window:
+    """One network and its points. A problem that is solved whole has a single window."""
+
+    frame: Frame
+    params: np.ndarray
+    points: list[Points]  # by term; the interior ones are first
+    weights: list[np.ndarray]  # by term
+    damping: float = 1e-2
+    replaced: int = 0  # how many interior points refinement has replaced
+    loss: float = math.inf
+    misfit: float = math.inf  # the balanced residual on fresh points
+    influence: np.ndarray | None = None  # rows of coordinates, then the harm of a residual there
+
+    @property
+    def interior(self) -> np.ndarray:
+        """The interior points (coordinates, count), without the buffer's padding."""
+        return self.points[0].coords[:, 0, self.points[0].weight > 0]
+
+
+@dataclass
+class Snapshot:
+    """The trained function at one moment: a frame and parameters for each time window."""
+
+    constants: dict[str, float]
+    width: int
+    frames: list[Frame]
+    params: list[np.ndarray]
+
+
+@dataclass
+class Stage:
+    constants: dict[str, float]
+    loops: int = 0  # refinement loops done
+    points: int = 0
+    mean_residual: float = math.nan  # after the first training; the difficulty ratio compares these
+    snapshot: Snapshot | None = None  # of a finished stage
+
+
+@dataclass
+class RunState:
+    width: int
+    windows: list[Window] = field(default_factory=list)
+    active: int = 0  # the window in training
+    windowed: bool = False
+    stages: list[Stage] = field(default_factory=list)  # the last one is in training
+    agenda: list[list[Any]] = field(default_factory=list)  # [task name, *arguments], next first
+    descent: list[Any] | None = None  # the leaves of the optimiser's state, within a phase
+    share_ends: float = math.inf  # the second by which the present stage or window should end
+    misfits: list[float] = field(default_factory=list)  # after each sweep at this width
+    draws: int = 0  # random generators made so far
+    steps: int = 0
+    seconds: float = 0.0
+    history: list[dict[str, Any]] = field(default_factory=list)
+    scorer: str | None = None
+    failure: str | None = None
+
+    def snapshot(self) -> Snapshot:
+        frames, params = zip(*((w.frame, w.params) for w in self.windows), strict=True)
+        return Snapshot(self.stages[-1].constants, self.width, list(frames), list(params))
+
+
+@dataclass
+class Verdict:
+    status: str  # "converged", "unconverged", "interrupted" or "failed"
+    message: str
+    estimated_error: float | None = None
+    residuals: dict[str, float] = field(default_factory=dict)  # balanced, on fresh points, by term
+
+
+@dataclass
+class Record:
+    """What a checkpoint holds."""
+
+    identity: dict[str, Any]  # the problem and settings, as JSON; equal for the same run
+    outline: dict[str, Any]  # how to rebuild the model and the names
+    state: RunState
+    verdict: Verdict
+
+
+SAVED_TYPES = Record, Verdict, RunState, Stage, Snapshot, Window, Points, Frame

@@ -1,0 +1,30 @@
+"""Finding each field's offset and scale, so that the network works with numbers near one."""
+
+import numpy as np
+
+from jaxpinn.geometry import spread
+from jaxpinn.state import Window
+from jaxpinn.training.phases import optimise
+from jaxpinn.training.run import Run, task
+
+
+@task
+def calibrate(run: Run, attempt: int = 0) -> None:
+    """Find each field's offset and scale from a few trial steps."""
+    run.then([optimise, "gauss_newton", 6, run.state.share_ends], [rescale, attempt])
+
+
+@task
+def rescale(run: Run, attempt: int) -> None:
+    window, frame = run.window, run.window.frame
+    outputs = run.programs.raw(run.state.width).in_window(
+        *run.cast((window.params, frame, run.constants)), spread(run.rng(), *frame[:2], 256)
+    )
+    mean, deviation = outputs.mean(axis=1), outputs.std(axis=1)
+    deviation = np.where(deviation > 0, deviation, frame.scale)
+    ratio = np.maximum(deviation, np.abs(mean - frame.offset) / 5) / frame.scale
+    if attempt < 4 and np.isfinite(ratio).all() and ((ratio > 8) | (ratio < 1 / 20)).any():
+        params = run.model.initial_params(run.rng())
+        run.state.windows[0] = Window(frame._replace(offset=mean, scale=deviation), params, [], [])
+        run.reset_points()
+        run.then([calibrate, attempt + 1])

@@ -1,0 +1,86 @@
+"""The loop of Algorithms 1 to 4, which runs all eight methods.
+
+For each stage: train; measure the mean residual; choose the number of loops; and in each loop
+select points by their residual and train again.
+"""
+
+import math
+
+import numpy as np
+
+from jaxpinn.errors import InputError
+from jaxpinn.methods import scaled_loops
+from jaxpinn.model import Frame
+from jaxpinn.state import RunState, Stage, Window
+from jaxpinn.training.calibration import calibrate
+from jaxpinn.training.marching import march, settle
+from jaxpinn.training.polishing import sweep
+from jaxpinn.training.phases import loop, train
+from jaxpinn.training.programs import Programs
+from jaxpinn.training.run import Run, task
+
+EASY_STAGES_SHARE = 0.4  # of a time limit, at most, when the last stage trains on
+
+
+def new_run(programs: Programs, seed: int, time_limit: float) -> Run:
+    run = Run(programs, seed, RunState(programs.first_width), time_limit)
+    domain, fields, windows = run.problem.domain, len(run.problem.fields), run.recipe.windows
+    frame = Frame(domain.low, domain.high, np.zeros(fields), np.ones(fields))
+    run.state.windows.append(Window(frame, run.model.initial_params(run.rng()), [], []))
+    if windows > 1:
+        if not programs.formulation.carried:
+            raise InputError(
+                "Time windows need an initial-value problem: a derivative in t, no data, "
+                "and no condition at a later time."
+            )
+        start, end = domain.bounds["t"]
+        run.window.frame = run.window_frame(start, start + (end - start) / windows)
+        run.state.windowed = True
+    run.then([begin_stage])
+    return run
+
+
+def stages_of(run: Run) -> list[dict[str, float]]:
+    return run.problem.stages if run.method.curriculum else run.problem.stages[-1:]
+
+
+@task
+def begin_stage(run: Run) -> None:
+    state, recipe = run.state, run.recipe
+    ahead = stages_of(run)[len(state.stages) :]
+    state.stages.append(Stage(ahead[0]))
+    share = EASY_STAGES_SHARE if recipe.adaptive else 1 / max(recipe.windows, 1)
+    state.share_ends = run.share(share / len(ahead))
+    first = sum(steps for _, steps in recipe.phases(in_loop=False))
+    later = sum(steps for _, steps in recipe.phases(in_loop=True)) * recipe.loops
+    fraction = max(first / max(first + later, 1), 0.5) if run.method.refinement else 1
+    run.then([train, False, fraction], [plan_loops], [end_stage])
+    if len(state.stages) > 1:
+        run.balance()
+        return
+    run.reset_points()
+    if recipe.balance and recipe.optimiser == "gauss_newton":
+        run.then([calibrate])
+
+
+@task
+def plan_loops(run: Run) -> None:
+    stages, recipe = run.state.stages, run.recipe
+    stages[-1].mean_residual = float(run.select().mean_residual)
+    loops = recipe.loops if run.method.refinement else 0
+    if run.method.difficulty_aware and len(stages) > 1:
+        before = stages[-2].mean_residual
+        ratio = stages[-1].mean_residual / before if before else math.nan
+        loops = scaled_loops(loops, ratio, recipe.alpha, recipe.min_loops, recipe.max_loops)
+    run.then([loop, loops], *([[settle]] if recipe.adaptive else []))
+
+
+@task
+def end_stage(run: Run) -> None:
+    state = run.state
+    if len(state.stages) == len(stages_of(run)):
+        run.then([march], *([[sweep]] if run.recipe.adaptive else []))
+        return
+    state.stages[-1].points = run.window.interior.shape[1]
+    state.stages[-1].snapshot = state.snapshot()
+    run.then([begin_stage])

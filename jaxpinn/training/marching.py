@@ -1,0 +1,83 @@
+"""Time windows: when a span of time is too long for one network, and how long the next can be."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from jaxpinn.geometry import spread
+from jaxpinn.state import Window
+from jaxpinn.training.phases import ROUND_LOOPS, loop, train
+from jaxpinn.training.run import Run, task
+
+SETTLED_MISFIT = 3e-3  # below this a stage or a window is fit to build on
+STILL_FALLING = 0.7  # a round that leaves more of the misfit than this has stalled
+VARIATION = 0.1  # of their range, the fields should change by about this much in a window
+MOST_WINDOWS = 256
+MARCH_SHARE = 0.5  # of the remaining time, for the first pass when later ones follow
+
+
+@task
+def settle(run: Run, before: float = math.inf) -> None:
+    """Train until the misfit is small. If it stalls above that, shorten the span of time."""
+    window, typical = run.window, run.measure()
+    if window.misfit < SETTLED_MISFIT or not run.has_time:
+        return
+    if window.misfit < STILL_FALLING * before:
+        run.then([loop, ROUND_LOOPS], [settle, window.misfit])
+    elif typical > SETTLED_MISFIT and _may_shorten(run):  # not for a misfit in one thin layer
+        start, end = _span(run)
+        run.state.windowed = True
+        window.frame = run.window_frame(
+            start, start + min(_suitable_length(run), (end - start) / 2)
+        )
+        _enter_window(run)
+
+
+@task
+def march(run: Run) -> None:
+    """Open the next time window, from the last one's network, until the end is reached."""
+    state, last = run.state, run.problem.domain.high[run.time]
+    if not state.windowed or _span(run)[1] == last:
+        return
+    start, end = _span(run)
+    length = end - start if run.recipe.windows else min(_suitable_length(run), 2 * (end - start))
+    left = max(round((last - end) / length), 1)
+    frame = run.window_frame(end, last - (last - end) * (left - 1) / left)
+    state.windows.append(replace(run.window, frame=frame))
+    state.active += 1
+    state.share_ends = run.share((MARCH_SHARE if run.recipe.adaptive else 1) / left)
+    run.then([march])
+    _enter_window(run)
+
+
+def _span(run: Run) -> tuple[float, float]:
+    return run.window.frame.low[run.time], run.window.frame.high[run.time]
+
+
+def _shortest(run: Run) -> float:
+    return float(np.ptp(run.problem.domain.bounds["t"])) / MOST_WINDOWS
+
+
+def _may_shorten(run: Run) -> bool:
+    if run.recipe.windows or not run.programs.formulation.carried:
+        return False
+    return np.ptp(_span(run)) >= 2 * _shortest(run)
+
+
+def _suitable_length(run: Run) -> float:
+    """The time in which the active window's fields change by `VARIATION` of their range."""
+    window, instants = run.window, 16
+    coords = np.repeat(spread(run.rng(), *window.frame[:2], 64)[..., None], instants, axis=2)
+    coords[run.time] = np.linspace(*_span(run), instants)
+    values = run.carried(window, coords.reshape(len(coords), -1)).reshape(-1, *coords.shape[1:])
+    change = np.abs(np.diff(values)).sum(axis=2).mean(axis=1)
+    variation = np.max(change / np.maximum(np.ptp(values, axis=(1, 2)), 1e-30))
+    return max(float(np.ptp(_span(run))) * VARIATION / max(variation, 1e-3), _shortest(run))
+
+
+def _enter_window(run: Run) -> None:
+    run.window.damping = Window.damping
+    run.reset_points()
+    loops = run.recipe.loops if run.method.refinement else 0
+    run.then([train, False, 0.5], [loop, loops], *([[settle]] if run.recipe.adaptive else []))

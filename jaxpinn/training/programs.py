@@ -1,0 +1,170 @@
+"""The compiled functions of a run. Seeds of one ensemble share them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial, wraps
+from typing import Any, TypeVar
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxpinn.balancing import sensitivities
+from jaxpinn.devices import compile_replicated, on_accelerator
+from jaxpinn.error_estimate import examine
+from jaxpinn.evaluation import Evaluator
+from jaxpinn.expressions import Expression, combine
+from jaxpinn.formulation import formulate
+from jaxpinn.model import Model
+from jaxpinn.networks import MLP
+from jaxpinn.objective import Objective
+from jaxpinn.optimisers.descent import Optimiser, descend, start
+from jaxpinn.problem import Problem
+from jaxpinn.recipes import Recipe
+from jaxpinn.sampling import Sampler
+from jaxpinn.scoring import Scored, Scorer
+
+Built = TypeVar("Built")
+
+
+@dataclass(eq=False)
+class Phase:
+    """An optimiser compiled for one objective, alone and for several seeds at once."""
+
+    optimiser: Optimiser
+    objective: Objective
+    pace: float = field(default=0.0, init=False)  # seconds a step, once that is known
+
+    def __post_init__(self) -> None:
+        self.start = compile_replicated(partial(start, self.optimiser, self.objective))
+        run = partial(descend, self.optimiser, self.objective)
+        self.descend = compile_replicated(run)
+        self.descend_together = compile_replicated(jax.vmap(run))
+
+
+def _once(method: Callable[..., Built]) -> Callable[..., Built]:
+    """Cache a method of `Programs` on the instance, so that its results are freed with it."""
+
+    @wraps(method)
+    def cached(self: "Programs", *arguments: Any) -> Built:
+        if (key := (method, *arguments)) not in self.built:
+            self.built[key] = method(self, *arguments)
+        return self.built[key]
+
+    return cached
+
+
+class Programs:
+    """A problem and a recipe, turned into compiled functions for each size of network."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        recipe: Recipe,
+        network: nn.Module | None,
+        gpinn: Mapping[str, float],
+        dtype: str,
+    ) -> None:
+        self.problem, self.recipe, self.formulation = problem, recipe, formulate(problem)
+        axes = {name: problem.domain.names.index(name) for name in gpinn}
+        self.interior = problem.interior.with_derivatives(axes) if gpinn else problem.interior
+        self.gradient_weights = np.sqrt([1.0, *gpinn.values()])
+        self.may_widen = network is None and not recipe.width
+        fields = len(problem.fields)
+        if network is None:
+            width = recipe.width or _suitable_width(problem, recipe)
+            network = MLP(
+                width,
+                recipe.depth,
+                recipe.activation,
+                input_gain=recipe.input_gain,
+                bias_deviation=recipe.bias_deviation,
+            )
+        self.first_model = Model(network, self.formulation.periodic, fields, dtype)
+        self.first_width = network.width if self.first_model.carries_jets else 0
+        self.built: dict[tuple, Any] = {}
+        self._scorers: dict[int, Scorer] = {}
+
+    @_once
+    def model(self, width: int) -> Model:
+        return self.first_model.widened(width)
+
+    @_once
+    def objective(self, width: int, windowed: bool) -> Objective:
+        terms = [self.interior, *self.formulation.conditions]
+        if windowed:
+            assert self.problem.domain.time is not None
+            terms.append(self.formulation.start_term(self.problem.domain.time))
+        return Objective(self.model(width), tuple(sorted(terms, key=lambda t: len(t.signs))))
+
+    @_once
+    def phase(self, optimiser: str, width: int, windowed: bool) -> Phase:
+        return Phase(_optimiser(optimiser, self.recipe), self.objective(width, windowed))
+
+    @_once
+    def sensitivities(self, width: int, windowed: bool) -> Callable:
+        return compile_replicated(partial(sensitivities, self.objective(width, windowed)))
+
+    @_once
+    def carried(self, width: int) -> Evaluator:
+        """What a time window hands to the next, as (quantities, points)."""
+        quantities = self.formulation.carried.values()
+        return Evaluator(self.model(width), combine(lambda *a: jnp.stack(a), quantities))
+
+    @_once
+    def examine(self, width: int, windowed: bool) -> Callable:
+        """Findings on the fields, followed by the carried quantities."""
+        fields = map(self.problem.scope.lookup, self.problem.fields)
+        parts = [*fields, *(self.formulation.carried.values() if windowed else ())]
+        quantities = Evaluator(self.model(width), combine(lambda *a: jnp.stack(a), parts))
+        return compile_replicated(partial(examine, self.objective(width, windowed), quantities))
+
+    @_once
+    def raw(self, width: int) -> Evaluator:
+        """The outputs before any ansatz, as (fields, points)."""
+        zero = (0,) * len(self.problem.domain.names)
+        outputs = Expression(lambda point: jnp.stack(point.jet[zero]), frozenset({zero}))
+        return Evaluator(self.model(width), outputs)
+
+    def scorer(self, width: int, state: Scored, candidates: int, name: str | None) -> Scorer:
+        if width not in self._scorers:
+            term = self.interior if self.recipe.score == "gpinn" else self.problem.interior
+            if on_accelerator():
+                from jaxpinn.kernel import choose_scorer
+
+                scorer = choose_scorer(self.model(width), term, state, candidates, name)
+            else:
+                scorer = Scorer(self.model(width), term)
+            self._scorers[width] = scorer
+        return self._scorers[width]
+
+    def select(self, sampler: Sampler, scorer: Scorer, state: Scored, seed: np.ndarray) -> Any:
+        return jax.device_get(self._selector(sampler, scorer)(state, seed))
+
+    @_once
+    def _selector(self, sampler: Sampler, scorer: Scorer) -> Callable:
+        return compile_replicated(partial(sampler, scorer))
+
+
+def _suitable_width(problem: Problem, recipe: Recipe) -> int:
+    """About a thousand weights on a CPU, where a step's cost grows as their cube."""
+    dimensions, fields = len(problem.domain.names), len(problem.fields)
+    weights = (250 if dimensions == 1 else 850 + 200 * min(dimensions - 2, 4)) * fields**0.4
+    weights *= 2.5 if on_accelerator() else 1
+    return max(int(np.sqrt(weights / max(recipe.depth - 1, 1)) - 0.75), 4)
+
+
+def _optimiser(name: str, recipe: Recipe) -> Optimiser:
+    """Optax and JAXopt are slow to import, so only the one in use is loaded."""
+    if name == "adam":
+        from jaxpinn.optimisers.adam import Adam
+
+        return Adam(recipe.learning_rate)
+    if name == "lbfgs":
+        from jaxpinn.optimisers.lbfgs import LBFGS
+
+        return LBFGS(recipe.lbfgs_history)
+    from jaxpinn.optimisers.gauss_newton import GaussNewton
+
+    return GaussNewton(recipe.corrections)

@@ -1,0 +1,221 @@
+"""One seed's run: its agenda, and the operations on windows and points that tasks are made of."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxpinn.methods import METHODS
+from jaxpinn.model import Frame, Model
+from jaxpinn.objective import Batch, Objective
+from jaxpinn.sampling import Sampler, Selection
+from jaxpinn.scoring import Scored
+from jaxpinn.state import RunState, Window
+from jaxpinn.terms import Points, Term, WindowStart, weighted
+from jaxpinn.training.programs import Programs
+
+POINTS_PER_WEIGHT = 4
+MOST_AUTOMATIC_POINTS = 40_000
+BUFFER_GROWTH = 1.5
+NEIGHBOURS = 4
+
+TASKS: dict[str, Callable[..., None]] = {}
+
+
+def task(function: Callable[..., None]) -> Callable[..., None]:
+    """Let a function of a run and plain arguments stand on the agenda, by name."""
+    TASKS[function.__name__] = function
+    return function
+
+
+class Run:
+    def __init__(self, programs: Programs, seed: int, state: RunState, time_limit: float) -> None:
+        self.programs, self.seed, self.state, self.time_limit = programs, seed, state, time_limit
+        self.problem, self.recipe = programs.problem, programs.recipe
+        self.method = METHODS[self.recipe.method]
+        self.time = self.problem.domain.time
+
+    def then(self, *tasks: list[Any]) -> None:
+        """Put `[function, *arguments]` entries at the front of the agenda, in order."""
+        self.state.agenda[:0] = [[function.__name__, *arguments] for function, *arguments in tasks]
+
+    def rng(self) -> np.random.Generator:
+        self.state.draws += 1
+        return np.random.default_rng([self.seed, self.state.draws])
+
+    def share(self, fraction: float, until: float = math.inf) -> float:
+        """The second at which a fraction of the time left (before `until`) is spent."""
+        if fraction >= 1 or math.isinf(end := min(until, self.time_limit)):
+            return until  # so that a later, larger limit extends the last share
+        return self.state.seconds + fraction * (end - self.state.seconds)
+
+    @property
+    def has_time(self) -> bool:
+        return self.state.seconds < self.state.share_ends
+
+    @property
+    def window(self) -> Window:
+        return self.state.windows[self.state.active]
+
+    @property
+    def constants(self) -> dict[str, float]:
+        return self.state.stages[-1].constants
+
+    @property
+    def model(self) -> Model:
+        return self.programs.model(self.state.width)
+
+    @property
+    def objective(self) -> Objective:
+        return self.programs.objective(self.state.width, self.state.windowed)
+
+    @property
+    def point_count(self) -> int:
+        automatic = min(POINTS_PER_WEIGHT * self.model.size, MOST_AUTOMATIC_POINTS)
+        return self.recipe.points or 64 * math.ceil(automatic / 64)
+
+    def batch(self, points: list[Points] | None = None) -> Batch:
+        window = self.window
+        batch = Batch(
+            tuple(points or window.points), tuple(window.weights), self.constants, window.frame
+        )
+        return self.cast(batch)
+
+    def cast(self, tree: Any) -> Any:
+        return jax.tree.map(lambda leaf: np.asarray(leaf, self.model.dtype), tree)
+
+    def reset_points(self) -> None:
+        """Give the active window uniform points, and weights to match."""
+        self.window.points = self.uniform_points(self.point_count)
+        self.window.replaced, self.window.influence = 0, None
+        if self.method.refinement and not self.recipe.renewed:
+            self._store_interior(self.window.interior, spare=1)
+        self.balance()
+
+    def widen(self, width: int) -> None:
+        """Move every window to a wider network with the same function, and add points to match."""
+        state, narrow = self.state, self.model
+        state.width = width
+        for window in state.windows:
+            fresh = self.model.initial_params(self.rng())
+            window.params = narrow.network.embed(
+                window.params, self.model.network, fresh, narrow.inputs
+            )
+        for number, window in enumerate(state.windows):
+            state.active, interior = number, window.interior
+            if (more := self.point_count - interior.shape[1]) > 0:
+                drawn = self.select(Sampler(8 * more, more, greedy=False, offset=1.0)).coords
+                self._store_interior(np.hstack([interior, drawn]), exactly=True)
+            self.redraw_conditions()
+
+    def uniform_points(self, count: int) -> list[Points]:
+        support = self.objective.terms[0].support
+        return self.with_conditions(support.draw(self.rng(), *self.window.frame[:2], count))
+
+    def with_conditions(self, interior: Points) -> list[Points]:
+        return [interior, *(self._draw(term, interior) for term in self.objective.terms[1:])]
+
+    def redraw_conditions(self) -> None:
+        self.window.points = self.with_conditions(self.window.points[0])
+
+    def balance(self, always: bool = False) -> None:
+        """Weigh the terms of the active window; a gPINN penalty follows its equation."""
+        window = self.window
+        window.weights = weights = [np.ones(len(term.names)) for term in self.objective.terms]
+        if self.recipe.balance or always:
+            measure = self.programs.sensitivities(self.state.width, self.state.windowed)
+            found = jax.device_get(measure(window.params, self.batch(self.uniform_points(512))))
+            weights = [1 / np.where(np.isfinite(s) & (s > 0), s, 1) for s in found]
+        equations = weights[0][: len(self.problem.interior.names)]
+        window.weights = [
+            np.outer(self.programs.gradient_weights, equations).ravel(),
+            *(self.recipe.condition_weight * weight for weight in weights[1:]),
+        ]
+
+    def select(self, sampler: Sampler | None = None) -> Selection:
+        """Score fresh candidates in the active window."""
+        window, recipe = self.window, self.recipe
+        if sampler is None:
+            capacity = len(window.points[0].weight)
+            count = recipe.selected(capacity)
+            candidates = max(recipe.candidates or 3 * capacity, count)
+            greedy = self.method.refinement == "greedy"
+            sampler = Sampler(candidates, count, greedy, recipe.exponent, recipe.offset)
+        weights = window.weights[0] / window.weights[0][0]
+        state = self.cast(Scored(window.params, window.frame, self.constants, weights))
+        scorer = self.programs.scorer(
+            self.state.width, state, sampler.candidates, self.state.scorer
+        )
+        self.state.scorer = scorer.name
+        seed = self.rng().integers(2**32, size=2, dtype=np.uint32)
+        return self.programs.select(sampler, scorer, state, seed)
+
+    def measure(self) -> float:
+        """Set the active window's misfit, a root mean square, and return the plain mean."""
+        found, weight = self.select(), float(self.window.weights[0][0])
+        self.window.misfit = weight * float(found.rms_residual)
+        return weight * float(found.mean_residual)
+
+    def carried(self, window: Window, coords: np.ndarray) -> np.ndarray:
+        """What a window would hand to the next at these points: (quantities, points)."""
+        state = self.cast((window.params, window.frame, self.constants))
+        return self.programs.carried(self.state.width).in_window(*state, coords)
+
+    def refine(self) -> None:
+        """Add the selected points to the set or, in a bounded set, let them replace the oldest."""
+        window, interior = self.window, self.window.interior
+        count = interior.shape[1]
+        chosen = self.select().coords[:, : self.recipe.selected(count)]
+        if not self.recipe.renewed:
+            self._store_interior(np.hstack([interior, chosen]))
+            return
+        renewed = math.ceil(self.recipe.renewed * count)
+        chosen = chosen[:, :renewed]
+        interior[:, (window.replaced + np.arange(chosen.shape[1])) % renewed] = chosen
+        window.replaced += chosen.shape[1]
+        self._store_interior(interior)
+        self.redraw_conditions()
+
+    def window_frame(self, start: float, end: float) -> Frame:
+        """The active window's frame over another span of time."""
+        low, high = self.window.frame.low.copy(), self.window.frame.high.copy()
+        low[self.time], high[self.time] = start, end
+        return self.window.frame._replace(low=low, high=high)
+
+    def _store_interior(self, coords: np.ndarray, spare: int = 0, exactly: bool = False) -> None:
+        """Keep points in a padded buffer that grows geometrically, since each growth recompiles."""
+        count, capacity = coords.shape[1], len(self.window.points[0].weight)
+        if count + spare > capacity:
+            capacity = count if exactly else max(math.ceil(BUFFER_GROWTH * capacity), count)
+        padded = np.pad(coords, [(0, 0), (0, capacity - count)], "edge")
+        emphasis = np.pad(self._emphasis(coords), (0, capacity - count))
+        self.window.points[0] = weighted(padded[:, None], {}, emphasis)
+
+    def _emphasis(self, coords: np.ndarray) -> np.ndarray:
+        """A point counts in the loss by the influence of its nearest examined neighbours."""
+        window = self.window
+        if window.influence is None:
+            return np.ones(coords.shape[1])
+        from scipy.spatial import KDTree
+
+        size = window.frame.high - window.frame.low
+        nearest = KDTree(window.influence[:-1].T / size).query(coords.T / size, NEIGHBOURS)[1]
+        return window.influence[-1, nearest].mean(axis=1) + self.recipe.floor
+
+    def _draw(self, term: Term, interior: Points) -> Points:
+        """A condition's points. A window's start takes its values from the window before."""
+        rng, count = self.rng(), len(interior.weight)
+        face_share = count ** -(1 / max(len(interior.coords), 2))
+        count = self.recipe.condition_points or 8 * math.ceil(0.5 * count * face_share)
+        points = term.support.draw(rng, *self.window.frame[:2], count)
+        if not isinstance(term.support, WindowStart):
+            return points
+        coords = points.coords[:, 0]
+        half = min(coords.shape[1] // 2, len(interior.weight))  # these follow the refined points
+        space = list(self.problem.domain.space)
+        coords[space, :half] = rng.choice(interior.coords[space, 0], half, False, axis=1)
+        values = self.carried(self.state.windows[max(self.state.active - 1, 0)], coords)
+        columns = dict(zip(self.programs.formulation.carried, values[:, None], strict=True))
+        return weighted(coords[:, None], columns, self.state.active > 0)

@@ -1,0 +1,124 @@
+"""A run's folder: who may write to it, and what it holds."""
+
+import json
+import logging
+import os
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import jax
+from filelock import FileLock, Timeout
+
+from jaxpinn import storage
+from jaxpinn.errors import InputError, StorageError
+from jaxpinn.identity import differences
+from jaxpinn.state import SAVED_TYPES, Record
+
+IDENTITY, CHECKPOINTS, PLOTS = "run.json", "checkpoints", "plots"
+RESULT, HISTORY, FLAGS = "result.json", "history.jsonl", "flags.txt"
+
+logger = logging.getLogger("jaxpinn")
+
+
+class Workdir:
+    """Claims a folder for one run. Of several processes only the first writes."""
+
+    def __init__(self, path: str | os.PathLike, identity: dict[str, Any]) -> None:
+        self.path, self.identity = Path(path).expanduser(), identity
+        self.writes = jax.process_index() == 0
+        self._lock = FileLock(self.path / ".lock", timeout=0, thread_local=False)
+        self._writer = ThreadPoolExecutor(1)
+        self._pending: Future | None = None
+        self._damaged: list[int] = []
+
+    def __enter__(self) -> "Workdir":
+        self._refuse_another_run()
+        if not self.writes:
+            return self
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+            try:
+                self._refuse_another_run()  # one may have begun and ended since
+                self.write(IDENTITY, json.dumps(self.identity))
+            except BaseException:
+                self._lock.release()
+                raise
+        except Timeout:
+            raise InputError(
+                f"Another job is running in {self.path}; use another workdir."
+            ) from None
+        except StorageError:
+            raise
+        except OSError as error:
+            raise InputError(f"Cannot use the workdir {self.path}: {error.strerror}.") from error
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._writer.shutdown()
+        self._lock.release()
+
+    def resume(self) -> Record | None:
+        folder = self.path / CHECKPOINTS
+        if not storage.steps(folder):
+            return None
+        record, self._damaged = storage.restore(folder, SAVED_TYPES)
+        return record
+
+    def save(self, record: Record) -> None:
+        self.save_in_background(record)
+        pending, self._pending = self._pending, None
+        if pending:
+            pending.result()
+
+    def save_in_background(self, record: Record) -> None:
+        """A failure is only reported: training goes on, and the next checkpoint may succeed."""
+        if not self.writes:
+            return
+        if self._pending and (error := self._pending.exception()):
+            logger.warning("%s Training goes on.", error)
+        self._pending = self._writer.submit(self._save, storage.pack(record))
+
+    def write(self, name: str, text: str) -> None:
+        if not self.writes:
+            return
+        partial = self.path / f".{name}.partial"
+        try:
+            partial.write_text(text, encoding="utf-8")
+            partial.replace(self.path / name)
+        except OSError as error:
+            raise StorageError.at(self.path, error) from error
+
+    def _save(self, packed: storage.Packed) -> None:
+        damaged, self._damaged = self._damaged, []
+        for step in damaged:  # or the intact one would be the first to go
+            storage.discard(self.path / CHECKPOINTS, step)
+        storage.save(self.path / CHECKPOINTS, packed)
+
+    def _refuse_another_run(self) -> None:
+        if not (self.path / IDENTITY).exists():
+            ours = [name for name in (CHECKPOINTS, PLOTS, RESULT, HISTORY, FLAGS)
+                    if (self.path / name).exists()]  # fmt: skip
+            if ours:
+                raise InputError(
+                    f"{self.path} holds {ours[0]} but no {IDENTITY}, so it is not this run's "
+                    "and is left alone. Use another workdir."
+                )
+            return
+        try:
+            saved = dict(json.loads((self.path / IDENTITY).read_text(encoding="utf-8")))
+        except (OSError, TypeError, ValueError) as error:
+            raise InputError(f"Cannot read {self.path / IDENTITY}: {error}") from error
+        if found := list(differences(saved, self.identity, self.identity["dtype"])):
+            raise InputError(
+                f"{self.path} holds a different run ({'; '.join(found[:4])}) and is left alone. "
+                "Use another workdir, or the same settings to resume it."
+            )
+
+
+def read_record(path: str | os.PathLike) -> Record:
+    folder = Path(path).expanduser() / CHECKPOINTS
+    if not folder.is_dir():
+        raise InputError(f"{path} holds no solution: it has no folder {CHECKPOINTS!r}.")
+    return storage.restore(folder, SAVED_TYPES)[0]
