@@ -16,7 +16,7 @@ from jax.experimental.pallas import mosaic_gpu as plgpu
 from jax.experimental.pallas import tpu as pltpu
 
 from jaxpinn.kernel.program import Program
-from jaxpinn.kernel.tiling import WARPS, Tiling, choose_tiling
+from jaxpinn.kernel.tiling import VECTOR, WARPS, Tiling, choose_tiling
 from jaxpinn.taylor import Jet
 
 GPU_UNROLL = 2  # divides every padded width
@@ -27,7 +27,7 @@ def on_gpu(
     program: Program, layers: Sequence[Array], scalars: Array, coords: Array, interpret: bool
 ) -> Array:
     """Mosaic GPU has no exact matrix product for every dtype, so the kernel sums outer products."""
-    tiling = choose_tiling(program.model.network.width, len(program.indices), coords.dtype)
+    tiling = choose_tiling(program.model.network.width, len(program.indices))
 
     def padded(layer: Array, rows: int, columns: int) -> Array:
         return jnp.pad(layer, [(0, rows - layer.shape[0]), (0, columns - layer.shape[1])])
@@ -110,7 +110,7 @@ class _GpuBlock:
     def __init__(self, tiling: Tiling, interpret: bool) -> None:
         self.tiling, self.interpret = tiling, interpret
         # The last four tiled axes: groups of units, warps, a warp's vectors, a vector's points.
-        tiles = (tiling.groups, tiling.points), (tiling.points // WARPS,), (tiling.vector,)
+        tiles = (tiling.groups, tiling.points), (tiling.points // WARPS,), (VECTOR,)
         self.layout = plgpu.Layout.TILED(
             plgpu.Tiling(tiles), warp_dims=(-3,), lane_dims=(-4, -2), vector_dim=-1
         )

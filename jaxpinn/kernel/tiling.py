@@ -2,20 +2,17 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 WARPS, THREADS = 4, 128  # in a block
-VECTOR_BYTES = 16  # the widest load
-MAX_SUMS = 32  # vectors that a thread accumulates: half of its registers
+VECTOR = 2  # points for a thread, loaded together
+MAX_SUMS = 32  # vectors that a thread accumulates: half of its registers in float64
 MAX_UNITS = 8  # for a thread, whose activations are unrolled
 
 
 class Tiling(NamedTuple):
-    """A thread holds every `groups`-th unit at `vector` neighbouring points."""
+    """A thread holds every `groups`-th unit at `VECTOR` neighbouring points."""
 
     width: int
     groups: int
-    vector: int
 
     @property
     def units(self) -> int:
@@ -24,12 +21,12 @@ class Tiling(NamedTuple):
 
     @property
     def points(self) -> int:
-        return THREADS // self.groups * self.vector
+        return THREADS // self.groups * VECTOR
 
 
-def choose_tiling(width: int, derivatives: int, dtype: np.dtype) -> Tiling:
+def choose_tiling(width: int, derivatives: int) -> Tiling:
     """As many units a thread as registers allow, so that each load feeds many products."""
     most_units = min(MAX_UNITS, MAX_SUMS // derivatives)
-    tilings = [Tiling(width, groups, VECTOR_BYTES // dtype.itemsize) for groups in (4, 8, 16)]
+    tilings = [Tiling(width, groups) for groups in (4, 8, 16)]
     fitting = (t for t in tilings if t.units // t.groups <= most_units)
     return next(fitting, tilings[-1])
