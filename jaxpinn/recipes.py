@@ -64,10 +64,10 @@ class Recipe:
     lbfgs_history: int = setting(50, "Pairs that L-BFGS remembers.", 1, 10_000)
     corrections: int = setting(8, "Residual evaluations in a Gauss-Newton step, at most.", 1, 100)
 
-    loops: int = setting(9, "Refinement loops a stage; the base count when difficulty scales it.")
+    loops: int = setting(6, "Refinement loops a stage; the base count when difficulty scales it.")
     alpha: float = setting(1.0, "Exponent on the difficulty ratio.", most=100)
-    min_loops: int = setting(6, "Fewest loops that the difficulty ratio may give.")
-    max_loops: int = setting(24, "Most loops that the difficulty ratio may give.")
+    min_loops: int = setting(4, "Fewest loops that the difficulty ratio may give.")
+    max_loops: int = setting(12, "Most loops that the difficulty ratio may give.")
     candidates: int = setting(0, "Candidates scored in a loop; 0 is three for each point.")
     added: int = setting(0, "Points selected in a loop; 0 uses the ratio.", most=MAX_POINTS)
     ratio: float = setting(0.06, "Points selected in a loop, as a share of the set.", 1e-9, 1)

@@ -120,7 +120,6 @@ def _from_text(path: Path, required: Collection[str], optional: Collection[str])
             skipinitialspace=True,
             encoding="utf-8-sig",
             low_memory=False,
-            float_precision="round_trip",
             **options,
         )
 

@@ -11,9 +11,10 @@ import platformdirs
 from jaxpinn.errors import InputError
 
 
-def prepare(distributed: bool = False) -> None:
+def prepare(distributed: bool = False, cache: bool = True) -> None:
     jax.config.update("jax_enable_x64", True)  # for arrays that a user's file makes on import
-    _cache_compilations()
+    if cache:
+        _cache_compilations()
     if distributed:
         _join_cluster()
 

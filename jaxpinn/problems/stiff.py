@@ -4,7 +4,7 @@ Each curriculum runs on past that value, because stages beyond the target are dr
 """
 
 from collections.abc import Callable
-from math import pi
+from math import floor, log, pi
 
 import jax.numpy as jnp
 from jax import Array
@@ -30,7 +30,7 @@ def allen_cahn(rho: float = 10.0, D: float = 1e-3) -> Problem:
         STRIP,
         {"initial": Dirichlet(initial, at={"t": 0}), "walls": Dirichlet(-1, at="boundary")},
         constants={"rho": rho, "D": _diffusivity("D", D)},
-        curriculum={"rho": [2, 4, 6, 8, *range(10, 60, 2)]},
+        curriculum={"rho": _ladder(rho, 2.5, 1 / 1.4)},
         ansatz=lambda u, x, t: initial(x) + t * (1 - x**2) * u,
         variants={"paper": {"curriculum": {"rho": range(5, 60)}, "settings": {"max_loops": 200}}},
     )
@@ -93,7 +93,7 @@ def reaction(rho: float = 50.0) -> Problem:
         Box(x=(0, 2 * pi), t=(0, 1)),
         {"initial": Dirichlet(initial, at={"t": 0}), "periodic": Periodic("x")},
         constants={"rho": rho},
-        curriculum={"rho": [4 * 1.45**n for n in range(16)]},
+        curriculum={"rho": _ladder(rho, 3, 1 / 1.6)},
         ansatz=lambda u, x, t: initial(x) + t * u,
         variants={
             "paper": {
@@ -113,7 +113,7 @@ def _burgers(
         STRIP,
         {"initial": Dirichlet(initial, at={"t": 0}), "walls": Dirichlet(0, at="boundary")},
         constants={"nu": _diffusivity("nu", nu)},
-        curriculum={"nu": [0.1 / pi * 0.5**n for n in range(12)]},
+        curriculum={"nu": _ladder(nu, 0.1 / pi, 2.2)},
         ansatz=lambda u, x, t: initial(x) + t * wall_factor(x) * u,
         variants={
             "paper": {
@@ -122,6 +122,13 @@ def _burgers(
             }
         },
     )
+
+
+def _ladder(target: float, easiest: float, factor: float) -> list[float]:
+    """Values in a fixed ratio through the target, from about the easiest on."""
+    target = finite_number("The constant", target)
+    below = floor(log(easiest / target, factor)) if target > 0 else 0
+    return [target * factor**n for n in range(max(below, 0), -6, -1)]
 
 
 def _diffusivity(name: str, value: float) -> float:

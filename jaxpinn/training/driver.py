@@ -11,7 +11,7 @@ from typing import Any
 
 from jaxpinn.devices import agreed
 from jaxpinn.training.examination import expected_seconds
-from jaxpinn.training.phases import Job, advance, next_job
+from jaxpinn.training.phases import Job, advance, next_job, postpone
 from jaxpinn.training.run import Run
 
 LONGEST_UNSAVED = 45.0  # seconds
@@ -64,12 +64,16 @@ def drive(
     on_checkpoint: Callable[[], None],
 ) -> bool:
     """Train until every run is over or time is up. Returns whether a signal cut that short."""
-    saved = clock()
+    saved, built = clock(), len(runs[0].programs.built)
     while True:
         now, interrupted = agreed(clock(), bool(signals))
         reserve = min(sum(map(expected_seconds, runs)), 0.2 * clock.limit)
         for run in runs:
-            run.state.seconds, run.time_limit = now, clock.limit - reserve
+            run.time_limit = clock.limit - reserve
+            if len(run.programs.built) > built:
+                postpone(run, now)
+            run.state.seconds = now
+        built = len(runs[0].programs.built)
         if all(run.state.steps for run in runs):
             on_pause()
             if interrupted or now >= clock.limit - reserve:

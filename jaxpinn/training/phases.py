@@ -17,7 +17,7 @@ from jaxpinn.training.run import TASKS, Run, task
 
 PAUSE_SECONDS = 0.5  # between returns to the host, for signals, checkpoints and the display
 RECORD_STEPS = 250
-ROUND_LOOPS = 12  # between two looks at the misfit
+ROUND_LOOPS = 10  # between two looks at the misfit
 
 
 def optimise(run: Run, optimiser: str, steps: int, deadline: float) -> None:
@@ -86,6 +86,21 @@ def next_job(run: Run) -> Job | None:
     return Job(run, phase, batch, descent, steps, deadline)
 
 
+def postpone(run: Run, now: float) -> None:
+    """Charge the time since the last pause, which went on compiling, to all shares alike."""
+    state = run.state
+
+    def later(deadline: float) -> float:
+        if not state.seconds < deadline < run.time_limit:
+            return deadline
+        part = (deadline - state.seconds) / (run.time_limit - state.seconds)
+        return now + part * (run.time_limit - now)
+
+    state.share_ends = later(state.share_ends)
+    if state.agenda and state.agenda[0][0] == optimise.__name__:
+        state.agenda[0][-1] = later(state.agenda[0][-1])
+
+
 def advance(jobs: Sequence[Job], lanes: int) -> None:
     """Take some steps of jobs of one kind. With several `lanes`, vectorise them, padded to that."""
     phase, began = jobs[0].phase, time.perf_counter()
@@ -111,7 +126,7 @@ def _accept(job: Job, descent: Descent, seconds: float) -> int:
     stop = Stop(int(descent.stop))
     if not stop and int(descent.steps) >= job.steps:
         stop = Stop.STEPS_SPENT
-    elif not stop and state.seconds + seconds >= job.deadline:
+    elif not stop and job.phase.pace and state.seconds + seconds >= job.deadline:
         stop = Stop.TIME_SPENT
     if stop or int(descent.steps) % RECORD_STEPS == 0:
         state.history.append(_record(job, stop, state.seconds + seconds))

@@ -1,0 +1,100 @@
+"""The command line, in this process where that is enough and in its own where it is not."""
+
+import json
+
+import numpy as np
+import pytest
+
+import jaxpinn as jp
+from jaxpinn.cli import main, process
+
+
+@pytest.fixture(autouse=True)
+def leave_the_process_alone(monkeypatch):
+    monkeypatch.setattr(process, "prepare", lambda **options: None)
+
+
+@pytest.fixture(scope="module")
+def reaction(python, tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("runs") / "reaction"
+    flags = "--problem=reaction --constant=rho=5 --width=8 --depth=3 --noadaptive --budget=3"
+    solve = python("-m", "jaxpinn", "solve", f"--workdir={workdir}", *flags.split())
+    out, err = solve.communicate()
+    assert solve.returncode == 0, err
+    return workdir, out, err
+
+
+def test_solve_leaves_a_scored_result_and_plots(reaction):
+    workdir, out, err = reaction
+    result = json.loads((workdir / "result.json").read_text())
+    assert result["constants"] == {"rho": 5} and result["relative_l2"] < 1e-3
+    assert out.startswith("converged") and all("stage" in line for line in err.splitlines())
+    assert {"constants", "loops", "points", "mean_residual", "relative_l2"} <= set(result["stages"][0])
+    plots = {path.stem for path in workdir.glob("plots/*.png")}
+    assert plots == {"solution", "error", "slices", "points", "loss"}
+
+
+def test_the_flagfile_repeats_the_run(reaction, tmp_path):
+    workdir = reaction[0]
+    assert main(["solve", f"--flagfile={workdir}/flags.txt", f"--workdir={tmp_path}"]) == 0
+    x = np.linspace(0, 6, 50)
+    assert np.array_equal(jp.load(tmp_path)(x=x, t=0.3), jp.load(workdir)(x=x, t=0.3))
+
+
+def test_predict_writes_full_precision(reaction, tmp_path, capsys):
+    points, output = tmp_path / "points.csv", tmp_path / "u.csv"
+    command = ["predict", f"--workdir={reaction[0]}", f"--points={points}", f"--output={output}"]
+    points.write_text("t,x\n0.5,1\n0.25,3\n")
+    assert main(command) == 0
+    assert output.read_text().startswith("x,t,u\n")
+    x, t, u = np.loadtxt(output, delimiter=",", skiprows=1).T
+    assert np.array_equal(u, jp.load(reaction[0])(x=x, t=t))
+    points.write_text("t,x\n0.5,1\n2,3\n")
+    assert main(command) == 2 and "row 3" in capsys.readouterr().err
+
+
+def test_problems_lists_the_catalogue(capsys):
+    assert main(["problems"]) == 0
+    assert "kdv(lambda1=2.5, lambda2=0.0025)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--problem=burgers1", "Did you mean 'burgers_1'"),
+        ("--problem=kdv --method=best", "vanilla, ce_vanilla"),
+        ("--problem=kdv --constant=nu=1", "lambda1, lambda2"),
+        ("--problem=kdv --constant=lambda1", "name=number"),
+        ("--problem=kdv --time_limt=5", "Did you mean '--time_limit'"),
+        ("--problem=kdv --seed=one", "--seed"),
+        ("--problem=kdv --budget=0", "budget must be"),
+        ("--problem=kdv --flagfile=absent.txt", "absent.txt"),
+        ("--problem=absent.py:problem", "no file absent.py"),
+        ("", "needs --problem"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_code_2(tmp_path, capsys, flags, message):
+    assert main(["solve", f"--workdir={tmp_path / 'run'}", *flags.split()]) == 2
+    err = capsys.readouterr().err
+    assert message in err and len(err.splitlines()) == 1 and not (tmp_path / "run").exists()
+
+
+def test_a_failed_run_gets_code_1(tmp_path):
+    (tmp_path / "bad.py").write_text(
+        "import jax.numpy as jnp, jaxpinn as jp\n"
+        "problem = jp.Problem(lambda u, x: u - jnp.log(x), jp.Box(x=(-1, 1)))"
+    )
+    flags = [f"--problem={tmp_path}/bad.py:problem", f"--workdir={tmp_path}/run", "--depth=1"]
+    assert main(["solve", *flags]) == 1
+    assert "'equation'" in json.loads((tmp_path / "run" / "result.json").read_text())["message"]
+
+
+def test_help_does_not_import_jax(python):
+    script = """
+        import sys
+        from jaxpinn.cli import main
+        main(["solve", "--help"])
+        assert "jax" not in sys.modules
+    """
+    run = python(script=script)
+    assert "--learning_rate" in run.communicate()[0] and run.returncode == 0

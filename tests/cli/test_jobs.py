@@ -1,0 +1,104 @@
+"""Batch jobs: kills, resuming, and several devices and processes."""
+
+import json
+import random
+import signal
+import socket
+import time
+
+import numpy as np
+import pytest
+
+import jaxpinn as jp
+from jaxpinn import storage
+
+SMALL = ["--width=6", "--depth=2", "--points=128", "--noadaptive"]
+
+
+def devices(count):
+    return {"JAX_NUM_CPU_DEVICES": str(count)}
+
+
+@pytest.fixture
+def job(python, heat_file, tmp_path):
+    def start(name, *flags, **environment):
+        where = f"--problem={heat_file}:problem", f"--workdir={tmp_path / name}"
+        return python("-m", "jaxpinn", "solve", *where, *SMALL, *flags, **environment)
+
+    return start
+
+
+def finish(*processes):
+    for process in processes:
+        err = process.communicate(timeout=400)[1]
+        assert process.returncode == 0, err
+
+
+def wait_for(condition, process):
+    while not condition():
+        assert process.poll() is None, "The job ended before it could be stopped."
+        time.sleep(0.001)
+
+
+def trained(workdir, heat):
+    solution = jp.load(workdir, heat)
+    losses = [(entry["step"], entry["loss"]) for entry in solution.history]
+    return np.concatenate(solution.snapshot.params), losses
+
+
+@pytest.mark.parametrize(
+    ("kills", "flags"),
+    [
+        (3, ["--optimiser=adam_lbfgs", "--loops=12", "--budget=0.6"]),
+        pytest.param(10, ["--optimiser=adam_lbfgs", "--loops=100"], marks=pytest.mark.slow),
+        pytest.param(10, ["--loops=1200", "--windows=3", "--method=ce_rard"], marks=pytest.mark.slow),
+    ],
+)
+def test_a_killed_run_resumes_to_the_same_bits(job, heat, tmp_path, kills, flags):
+    finish(job("calm", *flags))
+    rng, checkpoints = random.Random(0), tmp_path / "killed" / "checkpoints"
+    for kill in range(kills):
+        before, process = storage.steps(checkpoints), job("killed", *flags)
+        wait_for(lambda before=before: storage.steps(checkpoints) != before, process)
+        if kill % 3 == 0:  # in the middle of a save
+            wait_for(lambda: any(checkpoints.glob("*orbax*tmp*")), process)
+        else:
+            time.sleep(rng.uniform(0, 0.3))
+        process.send_signal(signal.SIGTERM if kill % 3 == 1 else signal.SIGKILL)
+        process.communicate()
+        assert process.returncode == (143 if kill % 3 == 1 else -signal.SIGKILL)
+    assert jp.load(tmp_path / "killed", heat).status == "interrupted"
+    finish(job("killed", *flags))
+    np.testing.assert_equal(trained(tmp_path / "killed", heat), trained(tmp_path / "calm", heat))
+
+
+def test_a_larger_limit_continues_a_run_even_on_more_devices(job, heat, tmp_path):
+    flags = "--optimiser=adam", "--adam_steps=100000000", "--method=vanilla"
+    finish(job("run", *flags, "--time_limit=2"))
+    first = jp.load(tmp_path / "run", heat)
+    finish(job("run", *flags, f"--time_limit={first.seconds + 6}", **devices(2)))
+    second = jp.load(tmp_path / "run", heat)
+    assert second.record.state.steps > first.record.state.steps
+    assert second.record.state.windows[0].loss < first.record.state.windows[0].loss
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["--gauss_newton_steps=2"], ["--optimiser=adam_lbfgs", "--budget=0.0003"]],
+    ids=["gauss_newton", "adam_lbfgs"],
+)
+def test_devices_and_processes_match_one_device(job, heat, tmp_path, flags):
+    flags = [*flags, "--method=rar_d", "--loops=2", "--nobalance"]
+    finish(job("one", *flags, **devices(1)))
+    finish(job("four", *flags, **devices(4)))
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    cluster = {"JAX_COORDINATOR_ADDRESS": address, "JAX_NUM_PROCESSES": "2", **devices(1)}
+    finish(*[job("two", *flags, "--distributed", JAX_PROCESS_ID=str(n), **cluster) for n in (0, 1)])
+    one = jp.load(tmp_path / "one", heat).record.state.windows[0]
+    for name, count in ("four", 4), ("two", 2):
+        assert json.loads((tmp_path / name / "result.json").read_text())["devices"] == count
+        window = jp.load(tmp_path / name, heat).record.state.windows[0]
+        np.testing.assert_array_equal(window.interior, one.interior)
+        np.testing.assert_allclose(window.params, one.params, atol=1e-9)
