@@ -1,0 +1,1 @@
+"""The same tasks, written for each library that jaxpinn is compared with."""

@@ -1,0 +1,1 @@
+"""Measurements of jaxpinn. Each public function that returns a dict can be a cell."""

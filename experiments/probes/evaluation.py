@@ -1,0 +1,66 @@
+"""The cost of scoring and of prediction. `settings` are those of `first_jobs`."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from experiments.harness.curves import relative_l2
+from experiments.harness.timing import median_ms
+from experiments.probes.jobs import first_jobs
+from jaxpinn.accuracy import TIME_POINTS
+from jaxpinn.devices import on_accelerator
+from jaxpinn.kernel import FusedScorer
+from jaxpinn.scoring import Scored, Scorer
+from jaxpinn.solution import Solution
+from jaxpinn.solver import UNFINISHED
+from jaxpinn.state import Record
+from jaxpinn.training.run import Run
+
+AGREEMENT = 1e-10  # relative difference between the kernel's scores and XLA's
+
+
+def selection_time(candidates: int, repeats: int, **settings: Any) -> dict[str, Any]:
+    """Drawing candidates, scoring them and selecting, as a refinement loop does."""
+    with first_jobs(candidates=candidates, **settings) as (job,):
+        return {"ms": median_ms(job.run.select, repeats), "points": candidates}
+
+
+def scoring_time(candidates: int, repeats: int, **settings: Any) -> dict[str, Any]:
+    """The XLA scorer alone, on candidates that are on the device already."""
+    with first_jobs(**settings) as (job,):
+        arguments = _scorer_arguments(job.run, candidates)
+        scores = jax.jit(Scorer(job.run.model, job.run.problem.interior).__call__)
+        return {"ms": median_ms(lambda: scores(*arguments).block_until_ready(), repeats)}
+
+
+def kernel_time(candidates: int, repeats: int, **settings: Any) -> dict[str, Any]:
+    """The same for the fused kernel, with a check of its values. A CPU interprets the GPU's."""
+    with first_jobs(**settings) as (job,):
+        parts = job.run.model, job.run.problem.interior
+        fused = FusedScorer(*parts) if on_accelerator() else FusedScorer(*parts, "gpu", True)
+        arguments, scores = _scorer_arguments(job.run, candidates), jax.jit(fused.__call__)
+        expected = np.asarray(jax.jit(Scorer(*parts).__call__)(*arguments))
+        difference = relative_l2(np.asarray(scores(*arguments)), expected)
+        return {
+            "ms": median_ms(lambda: scores(*arguments).block_until_ready(), repeats),
+            "difference": difference,
+            "agrees": difference < AGREEMENT,
+        }
+
+
+def prediction_time(points: int, repeats: int, **settings: Any) -> dict[str, Any]:
+    """An untrained solution on a grid, which is given by its axes."""
+    with first_jobs(**settings) as (job,):
+        record = Record({}, {}, job.run.state, UNFINISHED)
+        solution = Solution(record, job.run.problem.scope, job.run.model)
+    x, t = np.ix_(np.linspace(-1, 1, points // TIME_POINTS), np.linspace(0, 1, TIME_POINTS))
+    return {"ms": median_ms(lambda: solution(x=x, t=t), repeats), "points": x.size * t.size}
+
+
+def _scorer_arguments(run: Run, candidates: int) -> tuple[Scored, jax.Array]:
+    rng, window = np.random.default_rng(0), run.window
+    params = window.params + 0.05 * rng.normal(size=window.params.size)  # so no bias is zero
+    state = run.cast(Scored(params, window.frame, run.constants, np.ones(1)))
+    coords = rng.uniform(window.frame.low, window.frame.high, (candidates, len(window.frame.low)))
+    return jax.device_put((state, np.ascontiguousarray(coords.T)))

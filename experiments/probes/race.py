@@ -1,0 +1,37 @@
+"""jaxpinn's error against wall time."""
+
+from typing import Any
+
+import numpy as np
+
+from experiments.harness.curves import Trace, relative_l2
+from jaxpinn import accuracy
+from jaxpinn.cli.process import prepare
+from jaxpinn.problems import CATALOGUE
+from jaxpinn.solution import Solution
+from jaxpinn.solver import solve
+from jaxpinn.state import Snapshot
+
+
+def race(
+    problem: str, seconds: float, constants: dict[str, float] | None = None, **options: Any
+) -> dict[str, Any]:
+    """Every state is scored on the whole domain at the target constants, whatever its stage."""
+    prepare(cache=False)
+    stated, trace = CATALOGUE[problem](**constants or {}), Trace()
+
+    def keep(so_far: Solution) -> None:
+        trace.offer(so_far.seconds, so_far.record.state.steps, lambda: so_far.snapshot)
+
+    solution = solve(stated, time_limit=seconds, callback=keep, progress=False, **options)
+    axes, state = accuracy.grid(stated.domain), solution.record.state
+    mesh = dict(zip(axes, np.ix_(*axes.values()), strict=True))
+
+    def error(snapshot: Snapshot) -> float:
+        exact = accuracy.reference(solution, axes, dict(stated.constants))  # cached on disk
+        if exact is None:
+            raise ValueError(f"{problem} has no reference at {stated.constants}.")
+        return relative_l2(solution.evaluate(snapshot, None, mesh), exact)
+
+    result = trace.finish(solution.seconds, state.steps, solution.snapshot, error)
+    return result | {"limit": seconds, "status": solution.status, "scorer": state.scorer}

@@ -1,0 +1,142 @@
+"""How time and memory grow with the points and the weights, on Burgers' equation in float64.
+
+python -m experiments.scaling --output=runs/scaling
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from absl import flags
+
+from experiments.harness import driver
+from experiments.harness.cells import Cells
+from experiments.harness.tables import Table, ratio, text
+from experiments.harness.worker import Result
+
+FACTORS = 1, 10, 100
+TINY = {"width": 4, "depth": 2, "points": 64}
+LARGE_NETWORKS = {
+    "3 x 64": {"width": 64, "depth": 3, "points": 5000, "steps": 5},
+    "4 x 128": {"width": 128, "depth": 4, "points": 200_000, "steps": 2},
+}
+
+
+def step_times(cells: Cells) -> Table:
+    rows = []
+    for name, optimiser, steps in ("Gauss-Newton", "gauss_newton", 2), ("Adam", "adam", 100):
+        usual: Result = {}
+        for factor in _factors():
+            result = _measure(
+                cells,
+                f"{name} {factor}x",
+                "probes.steps:step_time",
+                optimiser=optimiser,
+                steps=max(steps // factor, 2),
+                repeats=_repeats(factor),
+                **{"points": factor * usual["points"]} if usual else {},
+            )
+            usual = usual or result
+            rows.append(_growth(name, factor, result, usual))
+            if not usual:  # the larger sizes are multiples of its points
+                break
+    return Table("steps", "Step time", "The default network, without compilation.", rows)
+
+
+def evaluation_times(cells: Cells) -> Table:
+    rows = []
+    for name, function, size, count in (
+        ("Scoring", "selection_time", "candidates", 100_000),
+        ("Prediction", "prediction_time", "points", 2001 * 101),
+    ):
+        usual: Result = {}
+        for factor in _factors():
+            result = _measure(
+                cells,
+                f"{name} {factor}x",
+                f"probes.evaluation:{function}",
+                repeats=_repeats(factor),
+                **{size: factor * count // (100 if SMALL.value else 1)},
+            )
+            usual = result if factor == 1 else usual
+            rows.append(_growth(name, factor, result, usual))
+    note = "The default network. A prediction's own result takes 8 MB for a million points."
+    return Table("evaluation", "Scoring and prediction", note, rows)
+
+
+def large_networks(cells: Cells) -> Table:
+    rows = []
+    for name, settings in LARGE_NETWORKS.items():
+        given = {"steps": 2} if SMALL.value else settings
+        result = _measure(cells, f"Network {name}", "probes.steps:descent", **given)
+        losses = result.get("losses", [])
+        rows.append(
+            {
+                "Network": name,
+                "Weights": result.get("weights"),
+                "Points": result.get("points"),
+                "Seconds a step": result.get("seconds_per_step"),
+                "Losses": " → ".join(map(text, losses)) or None,
+                "Every step descends": all(b < a for a, b in pairwise(losses)) if losses else None,
+                "Peak MB": result.get("peak_mb"),
+            }
+        )
+    return Table("large", "Gauss-Newton on large networks", "From random weights.", rows)
+
+
+def start_up(cells: Cells) -> Table:
+    options = [f"--{name}={value}" for name, value in TINY.items() if SMALL.value]
+    result = cells.measure(
+        _named("Start-up"), "probes.command_line:start_up", flags=["--problem=burgers_1", *options]
+    )
+    rows = [
+        {"Run": "First", "Seconds": result.get("first_run_seconds")},
+        {"Run": "Second, in a fresh workdir", "Seconds": result.get("seconds")},
+    ]
+    note = "From launching `jaxpinn solve` to the end of its first step; the cache starts empty."
+    return Table("start_up", "Start-up", note, rows)
+
+
+def _measure(cells: Cells, name: str, function: str, **arguments: Any) -> Result:
+    return cells.measure(_named(name), function, **(TINY if SMALL.value else {}) | arguments)
+
+
+def _named(name: str) -> str:
+    return f"small {name}" if SMALL.value else name
+
+
+def _factors() -> tuple[int, ...]:
+    return FACTORS[:2] if SMALL.value else FACTORS
+
+
+def _repeats(factor: int) -> int:
+    return 1 if factor == FACTORS[-1] else 3
+
+
+def _growth(task: str, factor: int, result: Result, usual: Result) -> dict[str, Any]:
+    return {
+        "Task": task,
+        "Size": f"{factor}x",
+        "Points": result.get("points"),
+        "ms": result.get("ms"),
+        "Time over 1x": ratio(result.get("ms"), usual.get("ms")),
+        "Peak MB": result.get("peak_mb"),
+    }
+
+
+TABLES = {
+    "start_up": start_up,
+    "steps": step_times,
+    "evaluation": evaluation_times,
+    "large": large_networks,
+}
+CELLS = driver.define_subset("cells", TABLES, "The groups of cells to measure.")
+SMALL = flags.DEFINE_boolean("small", False, "Tiny sizes, to check that everything runs.")
+
+
+def measure(cells: Cells) -> Iterator[Table]:
+    return (TABLES[name](cells) for name in CELLS.value)
+
+
+if __name__ == "__main__":
+    driver.run("scaling", measure)
