@@ -1,6 +1,7 @@
 """Where and how arrays are computed: precision, tiles, and sharding over all devices."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
@@ -19,6 +20,16 @@ ACCELERATOR_TILE_VALUES = 2**23
 def precision(dtype: str) -> Iterator[None]:
     """Compute in `dtype` with exact matrix products, leaving global settings as they were."""
     with jax.enable_x64(dtype == "float64"), jax.default_matmul_precision("highest"):
+        yield
+
+
+@contextlib.contextmanager
+def few_blas_threads() -> Iterator[None]:
+    """Idle BLAS threads spin after each factorisation, and take cores from XLA's own."""
+    import scipy.linalg  # noqa: F401  (loads the library that XLA calls)
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(max((os.cpu_count() or 1) // 4, 1), "blas"):
         yield
 
 

@@ -26,6 +26,13 @@ class Frame(NamedTuple):
     scale: Any
 
 
+class Size(NamedTuple):
+    """Of the built-in network; any other keeps its own."""
+
+    width: int
+    depth: int
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """A Flax module from a point's features to its fields, over one flat parameter vector."""
@@ -67,9 +74,10 @@ class Model:
             params = ravel_pytree(jax.jit(self.network.init)(key, self._example))[0]
         return np.asarray(params, self.dtype)
 
-    def widened(self, width: int) -> "Model":
-        """This model at another width, if its network is the built-in one."""
-        return replace(self, network=self.network.clone(width=width)) if self.carries_jets else self
+    def resized(self, size: Size) -> "Model":
+        if not self.carries_jets:
+            return self
+        return replace(self, network=self.network.clone(**size._asdict()))
 
     def features(self, frame: Frame, coords: Sequence[Any], indices: Sequence[Index]) -> list[Jet]:
         """The jet of each input of the network."""

@@ -18,11 +18,6 @@ OPTIMISERS = {
 }
 
 
-class Everything(list):
-    def __contains__(self, x):
-        return True
-
-
 def setting(
     default: Any,
     meaning: str,
@@ -42,7 +37,7 @@ class Recipe:
     method: str = setting("ced_rard", "Curriculum and refinement.", choices=METHODS)
 
     width: int = setting(0, "Units in a hidden layer; 0 suits the problem and device.", most=4096)
-    depth: int = setting(6, "Hidden layers.", 1, 64)
+    depth: int = setting(0, "Hidden layers; 0 suits the problem.", most=64)
     activation: str = setting("tanh", "Activation function.", choices=("tanh", "sin"))
     input_gain: float = setting(2.0, "Factor on the first layer's initial weights.", 1e-6)
     bias_deviation: float = setting(0.1, "Standard deviation of the initial biases.")
@@ -50,7 +45,7 @@ class Recipe:
     points: int = setting(0, "Interior points; 0 keeps four for each weight.", most=MAX_POINTS)
     condition_points: int = setting(0, "Points of each condition; 0 scales.", most=MAX_POINTS)
     balance: bool = setting(True, "Scale the fields and weigh the terms automatically.")
-    condition_weight: float = setting(1.0, "Factor on the residuals of conditions.", 1e-9)
+    condition_weight: float = setting(0.5, "Factor on the residuals of conditions.", 1e-9)
 
     optimiser: str = setting("gauss_newton", "The phases of each training.", choices=OPTIMISERS)
     budget: float = setting(1.0, "Factor on every count of optimiser steps.", 1e-9, 1e4)
@@ -62,7 +57,7 @@ class Recipe:
     loop_gauss_newton_steps: int = setting(1, "Gauss-Newton steps after each refinement.")
     learning_rate: float = setting(1e-3, "Adam's learning rate.", 1e-300, math.inf)
     lbfgs_history: int = setting(50, "Pairs that L-BFGS remembers.", 1, 10_000)
-    corrections: int = setting(8, "Residual evaluations in a Gauss-Newton step, at most.", 1, 100)
+    corrections: int = setting(10, "Residual evaluations in a Gauss-Newton step, at most.", 1, 100)
 
     loops: int = setting(6, "Refinement loops a stage; the base count when difficulty scales it.")
     alpha: float = setting(1.0, "Exponent on the difficulty ratio.", most=100)
@@ -81,8 +76,6 @@ class Recipe:
     )
 
     adaptive: bool = setting(True, "Train on, widen the network and add windows while it pays.")
-    floor: float = setting(0.1, "temp")
-    damp: str = setting("3,4,.3", "temp", choices=Everything())
     windows: int = setting(0, "Equal time windows; 0 leaves them to the solver.", most=1000)
 
     def __post_init__(self) -> None:
@@ -129,6 +122,7 @@ RECIPES = {
         points=5000,
         condition_points=200,
         balance=False,
+        condition_weight=1.0,
         optimiser="adam_lbfgs",
         gauss_newton_steps=30,
         loops=50,

@@ -11,7 +11,7 @@ from jaxpinn.errors import InputError, require_choice
 from jaxpinn.evaluation import Evaluator
 from jaxpinn.geometry import Box
 from jaxpinn.identity import describe_network, describe_problem, same
-from jaxpinn.model import Model
+from jaxpinn.model import Model, Size
 from jaxpinn.networks import MLP
 from jaxpinn.problem import Problem
 from jaxpinn.problems import CATALOGUE
@@ -21,6 +21,8 @@ from jaxpinn.workdir import Workdir, read_record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+CHUNK = 2**18  # points held at once, beyond the arguments and the result
 
 
 class Solution:
@@ -43,7 +45,7 @@ class Solution:
         self.history, self.seconds = record.state.history, record.state.seconds
         self.snapshot = record.state.snapshot()
         self.constants = dict(self.snapshot.constants)
-        self._evaluators: dict[tuple[str, int], Evaluator] = {}
+        self._evaluators: dict[tuple[str, Size], Evaluator] = {}
 
     def __repr__(self) -> str:
         return f"<Solution {self.status}: {self.message}>"
@@ -57,11 +59,17 @@ class Solution:
         if name is None and len(self.fields) > 1 and "u" not in self.fields:
             raise InputError(f"Name the field to evaluate, one of {self.fields}.")
         name = name or (self.fields[0] if len(self.fields) == 1 else "u")
-        coords = self._coords(coordinates)
+        arrays = self._broadcast(coordinates)
+        values = np.empty(arrays[0].shape, self._model.dtype)
         with precision(self._model.dtype):
-            evaluator = self._evaluator(name, snapshot.width)
-            values = evaluator(snapshot, coords.reshape(len(coords), -1), self.domain.time)
-        return values.reshape(coords.shape[1:])
+            evaluator = self._evaluator(name, snapshot.size)
+            for start in range(0, values.size, CHUNK):
+                coords = np.stack([array.flat[start : start + CHUNK] for array in arrays])
+                self._refuse_outside(coords)
+                values.reshape(-1)[start : start + CHUNK] = evaluator(
+                    snapshot, coords, self.domain.time
+                )
+        return values
 
     def plot(self) -> "Figure":
         """A Matplotlib figure of the fields."""
@@ -74,33 +82,33 @@ class Solution:
         with Workdir(path, self.record.identity) as workdir:
             workdir.save(self.record)
 
-    def _evaluator(self, name: str, width: int) -> Evaluator:
-        if (name, width) not in self._evaluators:
+    def _evaluator(self, name: str, size: Size) -> Evaluator:
+        if (name, size) not in self._evaluators:
             expression = self.scope.lookup(name)
             if expression.uses_normal:
                 raise InputError(f"{name} needs a boundary; name the derivative, such as u_x.")
-            self._evaluators[name, width] = Evaluator(self._model.widened(width), expression)
-        return self._evaluators[name, width]
+            self._evaluators[name, size] = Evaluator(self._model.resized(size), expression)
+        return self._evaluators[name, size]
 
-    def _coords(self, coordinates: dict[str, Any]) -> np.ndarray:
+    def _broadcast(self, coordinates: dict[str, Any]) -> tuple[np.ndarray, ...]:
         names = self.domain.names
         for name in coordinates:
             require_choice("coordinate", name, names)
         if missing := [name for name in names if name not in coordinates]:
             raise InputError(f"The coordinate {missing[0]} is missing; give each of {names}.")
         try:
-            coords = np.stack(
-                np.broadcast_arrays(*(np.asarray(coordinates[n], float) for n in names))
-            )
+            return np.broadcast_arrays(*(np.asarray(coordinates[name], float) for name in names))
         except (TypeError, ValueError) as error:
             raise InputError(f"Coordinates must be numbers that broadcast: {error}") from None
-        flat = coords.reshape(len(names), -1)
-        if (outside := self.domain.outside(flat)).any():
-            point = dict(zip(names, flat[:, np.argmax(outside)].tolist(), strict=True))
+
+    def _refuse_outside(self, coords: np.ndarray) -> None:
+        if (outside := self.domain.outside(coords)).any():
+            point = dict(
+                zip(self.domain.names, coords[:, np.argmax(outside)].tolist(), strict=True)
+            )
             raise InputError(
                 f"The point {point} is outside {self.domain}, where nothing was solved."
             )
-        return coords
 
 
 def outline(problem: Problem, model: Model) -> dict[str, Any]:

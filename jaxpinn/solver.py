@@ -12,7 +12,7 @@ import flax.linen as nn
 import jax
 
 from jaxpinn import report
-from jaxpinn.devices import agreed, on_accelerator, precision
+from jaxpinn.devices import agreed, few_blas_threads, on_accelerator, precision
 from jaxpinn.errors import InputError, StorageError, finite_number, require_choice
 from jaxpinn.identity import identify
 from jaxpinn.problem import Problem
@@ -98,9 +98,9 @@ def _solve(
     problem = problem.for_recipe(recipe_name(recipe))
     recipe, weights = resolve(recipe, problem.settings, settings), _gpinn_weights(problem, gpinn)
 
-    with precision(dtype), contextlib.ExitStack() as stack:
+    with precision(dtype), few_blas_threads(), contextlib.ExitStack() as stack:
         programs = Programs(problem, recipe, network, weights, dtype)
-        model = programs.first_model
+        model = programs.template
         identity = identify(problem, recipe, model if network else None, weights, dtype)
         runs = [new_run(programs, seed, clock.limit) for seed in folders]
         identities = [identity | {"seed": seed} for seed in folders]

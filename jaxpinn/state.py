@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxpinn.model import Frame
+from jaxpinn.model import Frame, Size
 from jaxpinn.terms import Points
 
 
@@ -35,7 +35,7 @@ class Snapshot:
     """The trained function at one moment: a frame and parameters for each time window."""
 
     constants: dict[str, float]
-    width: int
+    size: Size
     frames: list[Frame]
     params: list[np.ndarray]
 
@@ -51,7 +51,7 @@ class Stage:
 
 @dataclass
 class RunState:
-    width: int
+    size: Size
     windows: list[Window] = field(default_factory=list)
     active: int = 0  # the window in training
     windowed: bool = False
@@ -60,6 +60,7 @@ class RunState:
     descent: list[Any] | None = None  # the leaves of the optimiser's state, within a phase
     share_ends: float = math.inf  # the second by which the present stage or window should end
     misfits: list[float] = field(default_factory=list)  # after each sweep at this width
+    narrower_misfit: float = math.inf  # the best before the last widening
     draws: int = 0  # random generators made so far
     steps: int = 0
     seconds: float = 0.0
@@ -69,7 +70,7 @@ class RunState:
 
     def snapshot(self) -> Snapshot:
         frames, params = zip(*((w.frame, w.params) for w in self.windows), strict=True)
-        return Snapshot(self.stages[-1].constants, self.width, list(frames), list(params))
+        return Snapshot(self.stages[-1].constants, self.size, list(frames), list(params))
 
 
 @dataclass
@@ -90,4 +91,4 @@ class Record:
     verdict: Verdict
 
 
-SAVED_TYPES = Record, Verdict, RunState, Stage, Snapshot, Window, Points, Frame
+SAVED_TYPES = Record, Verdict, RunState, Stage, Snapshot, Window, Points, Frame, Size

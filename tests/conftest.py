@@ -76,7 +76,9 @@ def start_run(x64):
 
     def start(problem, network=None, gpinn=None, **settings):
         defaults = {"width": 5, "depth": 2, "points": 48, "balance": False, "adaptive": False}
-        programs = Programs(problem, jp.Recipe(**defaults | settings), network, gpinn or {}, "float64")
+        programs = Programs(
+            problem, jp.Recipe(**defaults | settings), network, gpinn or {}, "float64"
+        )
         run = new_run(programs, 0, np.inf)
         run.state.agenda.clear()
         begin_stage(run)

@@ -5,7 +5,13 @@ import pytest
 import jaxpinn as jp
 from jaxpinn.accuracy import errors
 
-BOUNDS = {"allen_cahn": 4.6e-5, "burgers_1": 2.3e-5, "burgers_2": 1.7e-4, "kdv": 1e-4, "reaction": 2.5e-5}
+BOUNDS = {
+    "allen_cahn": 4.6e-5,
+    "burgers_1": 2.3e-5,
+    "burgers_2": 1.7e-4,
+    "kdv": 1e-4,
+    "reaction": 2.5e-5,
+}
 
 
 @pytest.mark.slow

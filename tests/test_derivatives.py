@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jaxpinn as jp
-from jaxpinn.model import Frame, Model
+from jaxpinn.model import Frame, Model, Size
 from jaxpinn.taylor import ACTIVATIONS, chain_rule, closure, compose
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -62,22 +62,28 @@ def test_jets_and_their_jacobian_match_nested_forward_mode(activation, periodic,
         return model.jets(params, frame, coords, indices), jnp.vstack(blocks)
 
     found, expected = jax.jit(lambda: both(taylor))(), jax.jit(lambda: both(nested))()
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-9, atol=1e-9), found, expected)
+    jax.tree.map(
+        lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-9, atol=1e-9), found, expected
+    )
 
 
 def test_any_flax_module_has_the_derivatives_of_finite_differences():
-    model = Model(nn.Sequential([nn.Dense(5), nn.softplus, nn.Dense(1)]), (False,) * 2, 1, "float64")
+    model = Model(
+        nn.Sequential([nn.Dense(5), nn.softplus, nn.Dense(1)]), (False,) * 2, 1, "float64"
+    )
     rng, h = np.random.default_rng(0), 1e-4
     params, (frame, coords) = model.initial_params(rng), setting(model.periodic, 1, rng)
     jets = jax.jit(lambda z: model.jets(params, frame, z, closure([(1, 1)])))
-    corners = [a * b * jets(coords + h * np.array([[a], [b]]))[0, 0] for a in (-1, 1) for b in (-1, 1)]
+    corners = [
+        a * b * jets(coords + h * np.array([[a], [b]]))[0, 0] for a in (-1, 1) for b in (-1, 1)
+    ]
     np.testing.assert_allclose(jets(coords)[1, 1], sum(corners) / (4 * h * h), atol=1e-6)
     assert params.dtype == np.float64
 
 
 def test_widening_keeps_the_function():
     rng, narrow = np.random.default_rng(0), Model(jp.MLP(3, 3), (True, False), 2, "float64")
-    wide, params = narrow.widened(7), rng.normal(size=narrow.size)
+    wide, params = narrow.resized(Size(7, 3)), rng.normal(size=narrow.size)
     embedded = narrow.network.embed(params, wide.network, rng.normal(size=wide.size), narrow.inputs)
     frame, coords = setting(narrow.periodic, 2, rng)
     before, after = (

@@ -41,7 +41,9 @@ def test_every_form_solves_the_damped_normal_equations(linearised, form):
 
     @jax.jit
     def solve():
-        system = linear_system(objective, params, batch.frame, objective.linearise(params, batch)[1], form)
+        system = linear_system(
+            objective, params, batch.frame, objective.linearise(params, batch)[1], form
+        )
         factor = system.factorise(damping)
 
         def correct(_, step):

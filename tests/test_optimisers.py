@@ -54,7 +54,9 @@ def test_it_says_when_no_step_descends(start_run, optimiser):
 
 @pytest.mark.parametrize("optimiser", [Adam(), LBFGS(), GaussNewton()])
 def test_a_non_finite_loss_stops_it_with_the_parameters_kept(start_run, optimiser):
-    first, run_until, _ = prepare(optimiser, start_run(jp.Problem(lambda u, x: u - jnp.log(x), LINE)))
+    first, run_until, _ = prepare(
+        optimiser, start_run(jp.Problem(lambda u, x: u - jnp.log(x), LINE))
+    )
     found = run_until(first, 10)
     assert (Stop(int(found.stop)), found.steps) == (Stop.NON_FINITE, 1)
     assert np.array_equal(found.params, first.params)

@@ -35,7 +35,11 @@ def test_fields_and_derivatives_are_right_and_the_verdict_knows(solved, relative
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [({"x": 0.5}, "t is missing"), ({"x": 2, "t": 0}, "outside"), ({"x": 0, "t": 0, "y": 0}, "'y'")],
+    [
+        ({"x": 0.5}, "t is missing"),
+        ({"x": 2, "t": 0}, "outside"),
+        ({"x": 0, "t": 0, "y": 0}, "'y'"),
+    ],
 )
 def test_a_bad_evaluation_is_refused(solved, arguments, message):
     with pytest.raises(jp.InputError, match=message):
@@ -141,7 +145,7 @@ def test_a_users_network_with_data_and_an_outward_flux(small, tmp_path):
 def test_a_stalled_solve_marches_in_windows_that_carry_the_velocity(relative_error):
     start = [jp.Dirichlet(1, at={"t": 0}), jp.Condition(lambda u_t: u_t, at={"t": 0})]
     oscillator = jp.Problem(lambda u, u_tt: u_tt + u, jp.Box(t=(0, 40)), start)
-    solution = jp.solve(oscillator, width=5, depth=1, points=64)
+    solution = jp.solve(oscillator, width=6, depth=1, points=64)
     assert len(solution.snapshot.frames) > 4 and solution.status == "converged"
     assert relative_error(solution(t=40 * GRID), np.cos(40 * GRID)) < 1e-4
 
@@ -184,6 +188,9 @@ def test_vectorised_seeds_match_seeds_trained_alone(heat, small, tmp_path):
     alone = jp.solve(heat, seed=2, **settings)
     np.testing.assert_allclose(together[2](x=X, t=T), alone(x=X, t=T), atol=1e-9)
     assert not np.allclose(together[0](x=X, t=T), together[1](x=X, t=T), atol=1e-4)
-    result, errors = json.loads((tmp_path / "result.json").read_text()), [s.estimated_error for s in together]
+    result, errors = (
+        json.loads((tmp_path / "result.json").read_text()),
+        [s.estimated_error for s in together],
+    )
     assert result["estimated_error"] == pytest.approx(np.mean(errors))
     assert result["estimated_error_deviation"] == pytest.approx(np.std(errors, ddof=1))

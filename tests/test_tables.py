@@ -26,7 +26,10 @@ def read(tmp_path, text):
 )
 def test_files_as_people_save_them_read_alike(tmp_path, text):
     columns = read(tmp_path, text).columns
-    assert {name: list(values) for name, values in columns.items()} == {"x": [0.5, -0.25], "t": [1, 2]}
+    assert {name: list(values) for name, values in columns.items()} == {
+        "x": [0.5, -0.25],
+        "t": [1, 2],
+    }
 
 
 @pytest.mark.parametrize(

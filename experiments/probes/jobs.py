@@ -35,4 +35,4 @@ def sizes(job: Job) -> dict[str, int]:
 def default_network() -> dict[str, int]:
     """The `fast` recipe's first network for Burgers' equation on this device."""
     with first_jobs(balance=False) as (job,):
-        return {"width": job.run.state.width, "depth": job.run.recipe.depth}
+        return job.run.state.size._asdict()

@@ -1,5 +1,6 @@
 """Process-wide settings, which the command line may make but the library must not."""
 
+import ctypes
 import hashlib
 import os
 import platform
@@ -13,10 +14,22 @@ from jaxpinn.errors import InputError
 
 def prepare(distributed: bool = False, cache: bool = True) -> None:
     jax.config.update("jax_enable_x64", True)  # for arrays that a user's file makes on import
+    _reuse_memory()
     if cache:
         _cache_compilations()
     if distributed:
         _join_cluster()
+
+
+def _reuse_memory() -> None:
+    """Make glibc keep XLA's large scratch block, which it would map and fault in at every call.
+
+    That needs a single arena, on which many threads would queue.
+    """
+    if platform.libc_ver()[0] == "glibc" and (os.cpu_count() or 1) <= 8:
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        for option, value in (arena_max, 1), (mmap_threshold, 2**29), (trim_threshold, 2**30):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def _cache_compilations() -> None:

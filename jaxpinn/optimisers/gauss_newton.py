@@ -17,6 +17,9 @@ from jaxpinn.linear_systems import LinearSystem, linear_system
 from jaxpinn.objective import Batch, Objective
 from jaxpinn.optimisers.descent import Step
 
+GOOD_GAIN, FAIR_GAIN = 0.9, 0.3  # shares of the predicted fall of the loss
+MOST_DAMPING = 1e8
+
 
 class GaussNewtonState(NamedTuple):
     params: Any
@@ -38,12 +41,8 @@ class Search(NamedTuple):
 
 @dataclass(frozen=True)
 class GaussNewton:
-    corrections: int = 8
+    corrections: int = 10
     form: str = "auto"  # or one of "primal", "dual", "tiled", "sketched"
-    attempts: int = 14
-    shrink: float = 3.0
-    grow: float = 4.0
-    good: float = 0.3
     name = "gauss_newton"
 
     def init(self, objective: Objective, params: Any, batch: Batch, damping: Any) -> Any:
@@ -60,8 +59,11 @@ class GaussNewton:
             absolute = damping * system.mean_curvature
             found = self._search(objective, params, batch, system, residuals, gradient, absolute)
             gain = (loss - found.best_loss) / found.predicted
-            factor = jnp.where(gain > self.good, 1 / self.shrink, 1)
-            factor = jnp.where(found.best_loss < loss, factor, self.grow * 2.0**count)
+            factor = jnp.select(
+                [gain > GOOD_GAIN, gain > FAIR_GAIN, found.best_loss < loss],
+                [1 / 5, 1 / 3, 1],
+                4 * 2.0**count,
+            )
             return (
                 count + 1,
                 damping * factor.astype(damping.dtype),
@@ -70,9 +72,9 @@ class GaussNewton:
             )
 
         def rejected(state: tuple) -> jax.Array:
-            return (state[3] >= loss) & (state[1] < 1e8) & (state[0] < self.attempts)
+            return (state[3] >= loss) & (state[1] < MOST_DAMPING)
 
-        state = 0, inner.damping, jnp.zeros_like(params), loss
+        state = 0, jnp.minimum(inner.damping, MOST_DAMPING / 10), jnp.zeros_like(params), loss
         _, damping, step, new_loss = jax.lax.while_loop(rejected, attempt, state)
         stalled = ~(new_loss < loss)
         damping = jnp.where(
@@ -104,7 +106,7 @@ class GaussNewton:
             trial_loss = trial @ trial
             better = trial_loss < search.best_loss
             diverging = (search.count > 1) & ~(trial_loss < search.last_loss)
-            enough = loss - trial_loss > 0.9 * search.predicted
+            enough = loss - trial_loss > GOOD_GAIN * search.predicted
             slope = system.pull_back(trial) + damping * step
             correction = system.correction(factor, damping, trial, step, slope)
             history = search.history.at[:, search.count].set(jnp.stack([step, correction, slope]))

@@ -17,7 +17,7 @@ def calibrate(run: Run, attempt: int = 0) -> None:
 @task
 def rescale(run: Run, attempt: int) -> None:
     window, frame = run.window, run.window.frame
-    outputs = run.programs.raw(run.state.width).in_window(
+    outputs = run.programs.raw(run.state.size).in_window(
         *run.cast((window.params, frame, run.constants)), spread(run.rng(), *frame[:2], 256)
     )
     mean, deviation = outputs.mean(axis=1), outputs.std(axis=1)

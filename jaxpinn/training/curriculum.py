@@ -23,7 +23,12 @@ EASY_STAGES_SHARE = 0.4  # of a time limit, at most, when the last stage trains 
 
 
 def new_run(programs: Programs, seed: int, time_limit: float) -> Run:
-    run = Run(programs, seed, RunState(programs.first_width), time_limit)
+    run = Run(
+        programs,
+        seed,
+        RunState(programs.first_size(programs.recipe.windows > 1, time_limit)),
+        time_limit,
+    )
     domain, fields, windows = run.problem.domain, len(run.problem.fields), run.recipe.windows
     frame = Frame(domain.low, domain.high, np.zeros(fields), np.ones(fields))
     run.state.windows.append(Window(frame, run.model.initial_params(run.rng()), [], []))

@@ -104,5 +104,5 @@ def _examine(run: Run, points: list[Points], heir: Points | None) -> Findings:
     loads = np.zeros((LOADS, fields + (len(heir.columns) if heir else 0), coords.shape[1]))
     noise = rng.normal(size=(LOADS, fields, FIELD_POINTS))
     loads[:, :fields, :FIELD_POINTS] = noise / window.frame.scale[:, None]
-    examine = run.programs.examine(run.state.width, run.state.windowed)
+    examine = run.programs.examine(run.state.size, run.state.windowed)
     return jax.device_get(examine(window.params, run.batch(points), *run.cast((coords, loads))))

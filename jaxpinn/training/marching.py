@@ -13,6 +13,7 @@ from jaxpinn.training.run import Run, task
 SETTLED_MISFIT = 3e-3  # below this a stage or a window is fit to build on
 STILL_FALLING = 0.7  # a round that leaves more of the misfit than this has stalled
 VARIATION = 0.1  # of their range, the fields should change by about this much in a window
+ODE_VARIATION = 0.7  # with no space to resolve, a network can follow far more
 MOST_WINDOWS = 256
 MARCH_SHARE = 0.5  # of the remaining time, for the first pass when later ones follow
 
@@ -27,10 +28,12 @@ def settle(run: Run, before: float = math.inf) -> None:
         run.then([loop, ROUND_LOOPS], [settle, window.misfit])
     elif typical > SETTLED_MISFIT and _may_shorten(run):  # not for a misfit in one thin layer
         start, end = _span(run)
-        run.state.windowed = True
         window.frame = run.window_frame(
             start, start + min(_suitable_length(run), (end - start) / 2)
         )
+        if not run.state.windowed:  # a stalled network is a poor start, and a smaller one will do
+            run.state.windowed, run.state.size = True, run.programs.first_size(True, math.inf)
+            window.params = run.model.initial_params(run.rng())
         _enter_window(run)
 
 
@@ -71,9 +74,14 @@ def _suitable_length(run: Run) -> float:
     coords = np.repeat(spread(run.rng(), *window.frame[:2], 64)[..., None], instants, axis=2)
     coords[run.time] = np.linspace(*_span(run), instants)
     values = run.carried(window, coords.reshape(len(coords), -1)).reshape(-1, *coords.shape[1:])
-    change = np.abs(np.diff(values)).sum(axis=2).mean(axis=1)
-    variation = np.max(change / np.maximum(np.ptp(values, axis=(1, 2)), 1e-30))
-    return max(float(np.ptp(_span(run))) * VARIATION / max(variation, 1e-3), _shortest(run))
+    names, variation = list(run.programs.formulation.carried), 1e-3
+    for field, scale in zip(run.problem.fields, window.frame.scale, strict=True):
+        if field in names:
+            paths = values[names.index(field)]
+            change = np.abs(np.diff(paths)).sum(axis=1).mean()
+            variation = max(variation, change / max(np.ptp(paths), 2 * scale))
+    wanted = VARIATION if run.problem.domain.space else ODE_VARIATION
+    return max(float(np.ptp(_span(run)) * wanted / variation), _shortest(run))
 
 
 def _enter_window(run: Run) -> None:

@@ -76,7 +76,7 @@ def next_job(run: Run) -> Job | None:
     if not state.agenda or state.failure:
         return None
     optimiser, steps, deadline = state.agenda[0][1:]
-    phase, batch = run.programs.phase(optimiser, state.width, state.windowed), run.batch()
+    phase, batch = run.programs.phase(optimiser, state.size, state.windowed), run.batch()
     arguments = run.window.params, batch, run.cast(run.window.damping)
     if state.descent is None:
         descent = phase.start(*arguments)

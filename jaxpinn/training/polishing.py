@@ -2,11 +2,17 @@
 
 import math
 
+import numpy as np
+
+from jaxpinn.training import sizing
 from jaxpinn.training.examination import influence
 from jaxpinn.training.phases import ROUND_LOOPS, loop
 from jaxpinn.training.run import Run, task
 
 LEVELLED_OFF = 0.6  # of the misfit is left after the last third of the sweeps at one width
+STOPPED = 0.98
+POOR_MISFIT = 3e-5
+COMPILE_SECONDS = 10
 AHEAD = 0.25  # a window with less than this share of the worst misfit only keeps in step
 
 
@@ -27,7 +33,7 @@ def visit(run: Run, number: int, loops: int) -> None:
     state.active = number
     state.share_ends = run.share(1 / (len(state.windows) - number))
     run.redraw_conditions()
-    if run.recipe.floor < 10 and not state.windowed and len(state.misfits) in (0, 2, 8):
+    if not state.windowed and len(state.misfits) in (0, 2, 8):
         run.window.influence = influence(run)
     run.then([loop, loops], [measure])
 
@@ -40,11 +46,37 @@ def measure(run: Run) -> None:
 @task
 def review(run: Run) -> None:
     """After a sweep: go on, widen the network if the misfit has levelled off, or finish."""
-    misfits = run.state.misfits
-    misfits.append(math.hypot(*(window.misfit for window in run.state.windows)))
-    recent = max(len(misfits) // 3, 3)
-    falling = len(misfits) <= recent or min(misfits[-recent:]) < LEVELLED_OFF * min(
-        misfits[:-recent]
-    )
-    if falling or math.isfinite(run.time_limit):
+    state = run.state
+    state.misfits.append(max(window.misfit for window in state.windows))
+    if state.misfits[-1] <= 1000 * np.finfo(run.model.dtype).eps ** 1.1:
+        return
+    if _falls(state.misfits, LEVELLED_OFF):
         run.then([sweep])
+    elif _worth_widening(run):
+        state.narrower_misfit, state.misfits = min(state.misfits), []
+        run.widen()
+        run.then([sweep])
+    elif math.isfinite(run.time_limit) and _falls(state.misfits, STOPPED):
+        run.then([sweep])
+
+
+def _falls(misfits: list[float], share: float) -> bool:
+    """Whether the last third of the sweeps took the misfit below a share of its earlier best."""
+    recent = max(len(misfits) // 3, 4)
+    return len(misfits) <= recent or min(misfits[-recent:]) < share * min(misfits[:-recent])
+
+
+def _worth_widening(run: Run) -> bool:
+    """Whether the last widening paid, and the next one fits the time."""
+    state, best, limits = run.state, min(run.state.misfits), sizing.weights()
+    weights = run.programs.model(sizing.wider(state.size)).size
+    paid = best < LEVELLED_OFF * state.narrower_misfit
+    if not (run.programs.sizes_itself and paid and weights <= limits.most):
+        return False
+    if math.isinf(run.time_limit):  # keep to minutes
+        return best > POOR_MISFIT or weights <= limits.usual / len(state.windows) ** (1 / 3)
+    loop_seconds = np.median(np.diff([entry["seconds"] for entry in state.history[-20:]]))
+    sweep_seconds = (
+        loop_seconds * ROUND_LOOPS * len(state.windows) * (weights / run.model.size) ** 2.3
+    )
+    return COMPILE_SECONDS + 8 * sweep_seconds < run.time_limit - state.seconds

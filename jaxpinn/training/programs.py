@@ -16,7 +16,7 @@ from jaxpinn.error_estimate import examine
 from jaxpinn.evaluation import Evaluator
 from jaxpinn.expressions import Expression, combine
 from jaxpinn.formulation import formulate
-from jaxpinn.model import Model
+from jaxpinn.model import Model, Size
 from jaxpinn.networks import MLP
 from jaxpinn.objective import Objective
 from jaxpinn.optimisers.descent import Optimiser, descend, start
@@ -24,6 +24,7 @@ from jaxpinn.problem import Problem
 from jaxpinn.recipes import Recipe
 from jaxpinn.sampling import Sampler
 from jaxpinn.scoring import Scored, Scorer
+from jaxpinn.training.sizing import first_size
 
 Built = TypeVar("Built")
 
@@ -70,74 +71,78 @@ class Programs:
         axes = {name: problem.domain.names.index(name) for name in gpinn}
         self.interior = problem.interior.with_derivatives(axes) if gpinn else problem.interior
         self.gradient_weights = np.sqrt([1.0, *gpinn.values()])
-        self.may_widen = network is None and not recipe.width
-        fields = len(problem.fields)
-        if network is None:
-            width = recipe.width or _suitable_width(problem, recipe)
-            network = MLP(
-                width,
-                recipe.depth,
-                recipe.activation,
-                input_gain=recipe.input_gain,
-                bias_deviation=recipe.bias_deviation,
-            )
-        self.first_model = Model(network, self.formulation.periodic, fields, dtype)
-        self.first_width = network.width if self.first_model.carries_jets else 0
+        self.sizes_itself = network is None and not recipe.width
+        self.users_network = network is not None
+        options = {
+            name: getattr(recipe, name) for name in ("activation", "input_gain", "bias_deviation")
+        }
+        self.template = Model(
+            MLP(**options) if network is None else network,
+            self.formulation.periodic,
+            len(problem.fields),
+            dtype,
+        )
         self.built: dict[tuple, Any] = {}
-        self._scorers: dict[int, Scorer] = {}
+        self._scorers: dict[Size, Scorer] = {}
+
+    def first_size(self, windowed: bool, time_limit: float) -> Size:
+        network = self.template.network
+        if self.users_network:
+            return Size(network.width, network.depth) if self.template.carries_jets else Size(0, 0)
+        return first_size(self.problem, self.recipe, windowed, time_limit)
 
     @_once
-    def model(self, width: int) -> Model:
-        return self.first_model.widened(width)
+    def model(self, size: Size) -> Model:
+        return self.template.resized(size)
 
     @_once
-    def objective(self, width: int, windowed: bool) -> Objective:
+    def objective(self, size: Size, windowed: bool) -> Objective:
         terms = [self.interior, *self.formulation.conditions]
         if windowed:
             assert self.problem.domain.time is not None
             terms.append(self.formulation.start_term(self.problem.domain.time))
-        return Objective(self.model(width), tuple(sorted(terms, key=lambda t: len(t.signs))))
+        return Objective(self.model(size), tuple(sorted(terms, key=lambda t: len(t.signs))))
 
     @_once
-    def phase(self, optimiser: str, width: int, windowed: bool) -> Phase:
-        return Phase(_optimiser(optimiser, self.recipe), self.objective(width, windowed))
+    def phase(self, optimiser: str, size: Size, windowed: bool) -> Phase:
+        return Phase(_optimiser(optimiser, self.recipe), self.objective(size, windowed))
 
     @_once
-    def sensitivities(self, width: int, windowed: bool) -> Callable:
-        return compile_replicated(partial(sensitivities, self.objective(width, windowed)))
+    def sensitivities(self, size: Size, windowed: bool) -> Callable:
+        return compile_replicated(partial(sensitivities, self.objective(size, windowed)))
 
     @_once
-    def carried(self, width: int) -> Evaluator:
+    def carried(self, size: Size) -> Evaluator:
         """What a time window hands to the next, as (quantities, points)."""
         quantities = self.formulation.carried.values()
-        return Evaluator(self.model(width), combine(lambda *a: jnp.stack(a), quantities))
+        return Evaluator(self.model(size), combine(lambda *a: jnp.stack(a), quantities))
 
     @_once
-    def examine(self, width: int, windowed: bool) -> Callable:
+    def examine(self, size: Size, windowed: bool) -> Callable:
         """Findings on the fields, followed by the carried quantities."""
         fields = map(self.problem.scope.lookup, self.problem.fields)
         parts = [*fields, *(self.formulation.carried.values() if windowed else ())]
-        quantities = Evaluator(self.model(width), combine(lambda *a: jnp.stack(a), parts))
-        return compile_replicated(partial(examine, self.objective(width, windowed), quantities))
+        quantities = Evaluator(self.model(size), combine(lambda *a: jnp.stack(a), parts))
+        return compile_replicated(partial(examine, self.objective(size, windowed), quantities))
 
     @_once
-    def raw(self, width: int) -> Evaluator:
+    def raw(self, size: Size) -> Evaluator:
         """The outputs before any ansatz, as (fields, points)."""
         zero = (0,) * len(self.problem.domain.names)
         outputs = Expression(lambda point: jnp.stack(point.jet[zero]), frozenset({zero}))
-        return Evaluator(self.model(width), outputs)
+        return Evaluator(self.model(size), outputs)
 
-    def scorer(self, width: int, state: Scored, candidates: int, name: str | None) -> Scorer:
-        if width not in self._scorers:
+    def scorer(self, size: Size, state: Scored, candidates: int, name: str | None) -> Scorer:
+        if size not in self._scorers:
             term = self.interior if self.recipe.score == "gpinn" else self.problem.interior
             if on_accelerator():
                 from jaxpinn.kernel import choose_scorer
 
-                scorer = choose_scorer(self.model(width), term, state, candidates, name)
+                scorer = choose_scorer(self.model(size), term, state, candidates, name)
             else:
-                scorer = Scorer(self.model(width), term)
-            self._scorers[width] = scorer
-        return self._scorers[width]
+                scorer = Scorer(self.model(size), term)
+            self._scorers[size] = scorer
+        return self._scorers[size]
 
     def select(self, sampler: Sampler, scorer: Scorer, state: Scored, seed: np.ndarray) -> Any:
         return jax.device_get(self._selector(sampler, scorer)(state, seed))
@@ -145,14 +150,6 @@ class Programs:
     @_once
     def _selector(self, sampler: Sampler, scorer: Scorer) -> Callable:
         return compile_replicated(partial(sampler, scorer))
-
-
-def _suitable_width(problem: Problem, recipe: Recipe) -> int:
-    """About a thousand weights on a CPU, where a step's cost grows as their cube."""
-    dimensions, fields = len(problem.domain.names), len(problem.fields)
-    weights = (250 if dimensions == 1 else 850 + 200 * min(dimensions - 2, 4)) * fields**0.4
-    weights *= 2.5 if on_accelerator() else 1
-    return max(int(np.sqrt(weights / max(recipe.depth - 1, 1)) - 0.75), 4)
 
 
 def _optimiser(name: str, recipe: Recipe) -> Optimiser:

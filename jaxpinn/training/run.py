@@ -15,11 +15,13 @@ from jaxpinn.scoring import Scored
 from jaxpinn.state import RunState, Window
 from jaxpinn.terms import Points, Term, WindowStart, weighted
 from jaxpinn.training.programs import Programs
+from jaxpinn.training.sizing import wider
 
 POINTS_PER_WEIGHT = 4
 MOST_AUTOMATIC_POINTS = 40_000
 BUFFER_GROWTH = 1.5
 NEIGHBOURS = 4
+LEAST_EMPHASIS = 0.1  # of the mean influence, added everywhere
 
 TASKS: dict[str, Callable[..., None]] = {}
 
@@ -65,11 +67,11 @@ class Run:
 
     @property
     def model(self) -> Model:
-        return self.programs.model(self.state.width)
+        return self.programs.model(self.state.size)
 
     @property
     def objective(self) -> Objective:
-        return self.programs.objective(self.state.width, self.state.windowed)
+        return self.programs.objective(self.state.size, self.state.windowed)
 
     @property
     def point_count(self) -> int:
@@ -94,10 +96,10 @@ class Run:
             self._store_interior(self.window.interior, spare=1)
         self.balance()
 
-    def widen(self, width: int) -> None:
+    def widen(self) -> None:
         """Move every window to a wider network with the same function, and add points to match."""
         state, narrow = self.state, self.model
-        state.width = width
+        state.size = wider(state.size)
         for window in state.windows:
             fresh = self.model.initial_params(self.rng())
             window.params = narrow.network.embed(
@@ -125,7 +127,7 @@ class Run:
         window = self.window
         window.weights = weights = [np.ones(len(term.names)) for term in self.objective.terms]
         if self.recipe.balance or always:
-            measure = self.programs.sensitivities(self.state.width, self.state.windowed)
+            measure = self.programs.sensitivities(self.state.size, self.state.windowed)
             found = jax.device_get(measure(window.params, self.batch(self.uniform_points(512))))
             weights = [1 / np.where(np.isfinite(s) & (s > 0), s, 1) for s in found]
         equations = weights[0][: len(self.problem.interior.names)]
@@ -145,9 +147,7 @@ class Run:
             sampler = Sampler(candidates, count, greedy, recipe.exponent, recipe.offset)
         weights = window.weights[0] / window.weights[0][0]
         state = self.cast(Scored(window.params, window.frame, self.constants, weights))
-        scorer = self.programs.scorer(
-            self.state.width, state, sampler.candidates, self.state.scorer
-        )
+        scorer = self.programs.scorer(self.state.size, state, sampler.candidates, self.state.scorer)
         self.state.scorer = scorer.name
         seed = self.rng().integers(2**32, size=2, dtype=np.uint32)
         return self.programs.select(sampler, scorer, state, seed)
@@ -161,7 +161,7 @@ class Run:
     def carried(self, window: Window, coords: np.ndarray) -> np.ndarray:
         """What a window would hand to the next at these points: (quantities, points)."""
         state = self.cast((window.params, window.frame, self.constants))
-        return self.programs.carried(self.state.width).in_window(*state, coords)
+        return self.programs.carried(self.state.size).in_window(*state, coords)
 
     def refine(self) -> None:
         """Add the selected points to the set or, in a bounded set, let them replace the oldest."""
@@ -202,7 +202,7 @@ class Run:
 
         size = window.frame.high - window.frame.low
         nearest = KDTree(window.influence[:-1].T / size).query(coords.T / size, NEIGHBOURS)[1]
-        return window.influence[-1, nearest].mean(axis=1) + self.recipe.floor
+        return window.influence[-1, nearest].mean(axis=1) + LEAST_EMPHASIS
 
     def _draw(self, term: Term, interior: Points) -> Points:
         """A condition's points. A window's start takes its values from the window before."""

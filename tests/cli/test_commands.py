@@ -29,7 +29,9 @@ def test_solve_leaves_a_scored_result_and_plots(reaction):
     result = json.loads((workdir / "result.json").read_text())
     assert result["constants"] == {"rho": 5} and result["relative_l2"] < 1e-3
     assert out.startswith("converged") and all("stage" in line for line in err.splitlines())
-    assert {"constants", "loops", "points", "mean_residual", "relative_l2"} <= set(result["stages"][0])
+    assert {"constants", "loops", "points", "mean_residual", "relative_l2"} <= set(
+        result["stages"][0]
+    )
     plots = {path.stem for path in workdir.glob("plots/*.png")}
     assert plots == {"solution", "error", "slices", "points", "loss"}
 

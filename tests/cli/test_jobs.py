@@ -51,7 +51,9 @@ def trained(workdir, heat):
     [
         (3, ["--optimiser=adam_lbfgs", "--loops=12", "--budget=0.6"]),
         pytest.param(10, ["--optimiser=adam_lbfgs", "--loops=100"], marks=pytest.mark.slow),
-        pytest.param(10, ["--loops=1200", "--windows=3", "--method=ce_rard"], marks=pytest.mark.slow),
+        pytest.param(
+            10, ["--loops=1200", "--windows=3", "--method=ce_rard"], marks=pytest.mark.slow
+        ),
     ],
 )
 def test_a_killed_run_resumes_to_the_same_bits(job, heat, tmp_path, kills, flags):
