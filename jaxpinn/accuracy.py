@@ -1,13 +1,15 @@
 """The true error of a built-in problem's solution. Only reports use it; training never does."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import jaxpinn_reference
 import numpy as np
 
+import jaxpinn_reference
 from jaxpinn.geometry import TIME, Box
-from jaxpinn.solution import Solution
 from jaxpinn.state import Snapshot
+
+if TYPE_CHECKING:
+    from jaxpinn.solution import Solution
 
 SPACE_POINTS, TIME_POINTS, PLANE_POINTS = 2001, 101, 301
 
@@ -27,7 +29,7 @@ def grid(domain: Box) -> dict[str, np.ndarray]:
 
 
 def reference(
-    solution: Solution, axes: dict[str, np.ndarray], constants: dict[str, float]
+    solution: "Solution", axes: dict[str, np.ndarray], constants: dict[str, float]
 ) -> np.ndarray | None:
     """None for a user's problem, and outside the range over which the reference is converged."""
     if (name := solution.record.outline["builtin"]) is None:
@@ -39,7 +41,9 @@ def reference(
 
 
 def errors(
-    solution: Solution, snapshot: Snapshot | None = None, axes: dict[str, np.ndarray] | None = None
+    solution: "Solution",
+    snapshot: Snapshot | None = None,
+    axes: dict[str, np.ndarray] | None = None,
 ) -> Errors:
     """Against the reference at the problem's constants or, for a stage, at the stage's own."""
     axes = axes or grid(solution.domain)

@@ -12,8 +12,9 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 AXIS = "points"
-CPU_TILE_VALUES = 8192  # points x width: a layer's jet then stays in a core's cache
-ACCELERATOR_TILE_VALUES = 2**23
+# A tile has this many points x width. A lone core keeps it in its cache; XLA spreads a larger one
+# over a device's threads.
+CORE_TILE_VALUES, CPU_TILE_VALUES, ACCELERATOR_TILE_VALUES = 2**13, 2**17, 2**23
 
 
 @contextlib.contextmanager
@@ -29,8 +30,12 @@ def few_blas_threads() -> Iterator[None]:
     import scipy.linalg  # noqa: F401  (loads the library that XLA calls)
     from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(max((os.cpu_count() or 1) // 4, 1), "blas"):
+    with threadpool_limits(max(cores() // 4, 1), "blas"):
         yield
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def on_accelerator() -> bool:
@@ -39,7 +44,8 @@ def on_accelerator() -> bool:
 
 def tile_size(width: int) -> int:
     """How many points to push through a network of this width at once."""
-    values = ACCELERATOR_TILE_VALUES if on_accelerator() else CPU_TILE_VALUES
+    values = CPU_TILE_VALUES if jax.local_device_count() < cores() else CORE_TILE_VALUES
+    values = ACCELERATOR_TILE_VALUES if on_accelerator() else values
     return 2 ** round(np.log2(max(values / width, 32)))
 
 

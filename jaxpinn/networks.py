@@ -126,16 +126,42 @@ class MLP(nn.Module):
         """The output jet and every hidden layer's; `probes` are added to the pre-activations."""
         layers = self.layers(weights, len(features))
         hidden: list[Jet] = []
-        jet: Jet = {}
-        for feature, row in zip(features, layers[0][1:], strict=True):
-            for index, value in feature.items():
-                term = row[:, None] * value
-                jet[index] = jet[index] + term if index in jet else term
+        jet = _first_layer(layers[0][1:], features)
         for depth, layer in enumerate(layers):
             if depth:
                 hidden.append(compose(ACTIVATIONS[self.activation], jet, indices))
-                jet = {index: layer[1:].T @ value for index, value in hidden[-1].items()}
+                jet = {index: _apply(layer[1:], value) for index, value in hidden[-1].items()}
             jet[indices[0]] += layer[0][:, None]
             if probes:
                 jet = {index: value + probes[depth][index] for index, value in jet.items()}
         return jet, hidden
+
+
+def _apply(kernel: jax.Array, value: jax.Array) -> jax.Array:
+    """Padding keeps a one-column product a product.
+
+    Otherwise XLA fuses its gradient with the equation's, and recomputes that for every unit.
+    """
+    columns = kernel.shape[1]
+    return (jnp.pad(kernel, [(0, 0), (0, int(columns == 1))]).T @ value)[:columns]
+
+
+def _first_layer(kernel: jax.Array, features: Sequence[Jet]) -> Jet:
+    """Plain coordinates are broadcast, which fuses with the activation.
+
+    Cosines and sines go through a product instead, or XLA would recompute them for every unit.
+    """
+    waves = any(jnp.ndim(value) and any(index) for jet in features for index, value in jet.items())
+    jet = {}
+    for index in {index: None for feature in features for index in feature}:
+        rows, values = zip(
+            *((row, f[index]) for row, f in zip(kernel, features, strict=True) if index in f),
+            strict=True,
+        )
+        if waves and all(map(jnp.ndim, values)):
+            jet[index] = jnp.stack(rows, axis=1) @ jnp.stack(values)
+        else:
+            jet[index] = total(
+                row[:, None] * value for row, value in zip(rows, values, strict=True)
+            )
+    return jet

@@ -215,6 +215,6 @@ def _scalar(value: Any, what: str) -> jax.Array:
         raise InputError(
             f"{what} must return a real scalar, or a tuple or dict of them; got {found}."
         )
-    if jnp.result_type(value) == bool:
+    if jnp.issubdtype(jnp.result_type(value), bool):
         raise InputError(f"{what} must return a residual, left - right, not a comparison.")
     return jnp.asarray(value, jnp.result_type(float))

@@ -51,7 +51,7 @@ class Solution:
         return f"<Solution {self.status}: {self.message}>"
 
     def __call__(self, name: str | None = None, /, **coordinates: Any) -> np.ndarray:
-        """A field, definition or derivative (by default the only field, or u); arguments broadcast."""
+        """A field (by default the only one, or u), definition or derivative, broadcast."""
         return self.evaluate(self.snapshot, name, coordinates)
 
     def evaluate(self, snapshot: Snapshot, name: str | None, coordinates: dict[str, Any]) -> Any:

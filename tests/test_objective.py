@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 import jaxpinn as jp
-from jaxpinn import devices, linear_systems
+from jaxpinn import linear_systems
 from jaxpinn.linear_systems import choose_form, linear_system
+from jaxpinn.model import Model
 
 
 @pytest.fixture
 def linearised(start_run, coupled, monkeypatch):
-    monkeypatch.setattr(devices, "CPU_TILE_VALUES", 64)  # several tiles, some of them padding
+    monkeypatch.setattr(Model, "tile", 32)  # several tiles, some of them padding
     monkeypatch.setattr(linear_systems, "GRAM_TILE_ROWS", 64)
     run = start_run(coupled, points=70, condition_points=6, renewed=0.0, depth=1)
     objective, params, batch = run.objective, run.window.params, run.batch()

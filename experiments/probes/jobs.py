@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from jaxpinn.cli.process import prepare
-from jaxpinn.devices import precision
+from jaxpinn.devices import few_blas_threads, precision
 from jaxpinn.problems import CATALOGUE
 from jaxpinn.recipes import resolve
 from jaxpinn.training.curriculum import new_run
@@ -19,10 +19,10 @@ def first_jobs(
     problem: str = "burgers_1", recipe: str = "fast", seeds: int = 1, **settings: Any
 ) -> Iterator[list[Job]]:
     """One for each seed, in float64, at the problem's hardest constants and on uniform points."""
-    prepare(cache=False)
     stated = CATALOGUE[problem]().for_recipe(recipe)
     resolved = resolve(recipe, stated.settings, {"method": "vanilla", **settings})
-    with precision("float64"):
+    prepare(cache=False, recipe=resolved)
+    with precision("float64"), few_blas_threads():
         programs = Programs(stated, resolved, None, {}, "float64")
         jobs = [next_job(new_run(programs, seed, math.inf)) for seed in range(seeds)]
         yield [job for job in jobs if job]

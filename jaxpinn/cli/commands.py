@@ -17,6 +17,7 @@ from jaxpinn.cli.flags import assignments, flagfile
 from jaxpinn.errors import InputError, require_choice
 from jaxpinn.problem import Problem
 from jaxpinn.problems import CATALOGUE
+from jaxpinn.recipes import resolve
 from jaxpinn.solution import load
 from jaxpinn.solver import solve as solve_one
 from jaxpinn.solver import solve_seeds
@@ -26,7 +27,8 @@ from jaxpinn.workdir import RESULT
 
 def solve(flags: dict[str, Any]) -> int:
     options = flags | {"flagfile": flagfile(flags), "progress": True}
-    process.prepare(distributed=options.pop("distributed", False))
+    recipe = resolve(flags.get("recipe", "fast"), {}, {"optimiser": flags.get("optimiser")})
+    process.prepare(distributed=options.pop("distributed", False), recipe=recipe)
     constants = assignments("constant", options.pop("constant", []))
     problem = find_problem(options.pop("problem"), constants)
     if "gpinn" in options:

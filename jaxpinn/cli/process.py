@@ -1,5 +1,6 @@
 """Process-wide settings, which the command line may make but the library must not."""
 
+import contextlib
 import ctypes
 import hashlib
 import os
@@ -9,16 +10,30 @@ from pathlib import Path
 import jax
 import platformdirs
 
+from jaxpinn.devices import cores
 from jaxpinn.errors import InputError
+from jaxpinn.recipes import Recipe
+
+FEW_CORES = 8
 
 
-def prepare(distributed: bool = False, cache: bool = True) -> None:
+def prepare(distributed: bool = False, cache: bool = True, recipe: Recipe | None = None) -> None:
+    """Call this before JAX computes anything."""
     jax.config.update("jax_enable_x64", True)  # for arrays that a user's file makes on import
     _reuse_memory()
     if cache:
         _cache_compilations()
     if distributed:
         _join_cluster()
+    elif recipe and recipe.optimiser != "gauss_newton":
+        _use_a_device_for_each_core()
+
+
+def _use_a_device_for_each_core() -> None:
+    """Gradients by tiles keep only one thread of a device busy."""
+    if jax.config.jax_num_cpu_devices < 0 and cores() <= FEW_CORES:
+        with contextlib.suppress(RuntimeError):  # too late, if JAX has started
+            jax.config.update("jax_num_cpu_devices", cores())
 
 
 def _reuse_memory() -> None:
@@ -26,7 +41,7 @@ def _reuse_memory() -> None:
 
     That needs a single arena, on which many threads would queue.
     """
-    if platform.libc_ver()[0] == "glibc" and (os.cpu_count() or 1) <= 8:
+    if platform.libc_ver()[0] == "glibc" and cores() <= FEW_CORES:
         trim_threshold, mmap_threshold, arena_max = -1, -3, -8
         for option, value in (arena_max, 1), (mmap_threshold, 2**29), (trim_threshold, 2**30):
             ctypes.CDLL(None).mallopt(option, value)

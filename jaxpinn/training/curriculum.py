@@ -14,8 +14,8 @@ from jaxpinn.model import Frame
 from jaxpinn.state import RunState, Stage, Window
 from jaxpinn.training.calibration import calibrate
 from jaxpinn.training.marching import march, settle
-from jaxpinn.training.polishing import sweep
 from jaxpinn.training.phases import loop, train
+from jaxpinn.training.polishing import sweep
 from jaxpinn.training.programs import Programs
 from jaxpinn.training.run import Run, task
 
@@ -54,7 +54,7 @@ def begin_stage(run: Run) -> None:
     state, recipe = run.state, run.recipe
     ahead = stages_of(run)[len(state.stages) :]
     state.stages.append(Stage(ahead[0]))
-    share = EASY_STAGES_SHARE if recipe.adaptive else 1 / max(recipe.windows, 1)
+    share = min(EASY_STAGES_SHARE if recipe.adaptive else 1, run.window_share)
     state.share_ends = run.share(share / len(ahead))
     first = sum(steps for _, steps in recipe.phases(in_loop=False))
     later = sum(steps for _, steps in recipe.phases(in_loop=True)) * recipe.loops

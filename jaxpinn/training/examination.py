@@ -47,8 +47,7 @@ def survey(run: Run) -> Survey:
             heir.columns.values() if heir else (), found.correction[fields:], strict=True
         ):
             column += error[FIELD_POINTS:]
-        domain = run.problem.domain
-        share = np.prod((window.frame.high - window.frame.low) / (domain.high - domain.low))
+        share = run.window_share
         squares += share * np.mean(np.array(found[2:], float)[:, :fields, :FIELD_POINTS] ** 2, -1)
         for term, mean_squares in zip(terms, found.mean_squares, strict=True):
             for name, mean_square in zip(term.names, mean_squares, strict=True):
@@ -76,8 +75,8 @@ def influence(run: Run) -> np.ndarray | None:
 def expected_seconds(run: Run) -> float:
     """About how long a survey takes on a small CPU, so that a time limit can leave room for it."""
     rows, weights = _point_count(run), run.model.size
-    compiling = 0 if run.window.influence is not None else 3
-    return compiling + len(run.state.windows) * (0.15 + rows * weights * min(rows, weights) / 3e10)
+    compiling = 0 if run.window.influence is not None else 4
+    return compiling + len(run.state.windows) * (0.2 + rows * weights * min(rows, weights) / 3e10)
 
 
 def _point_count(run: Run) -> int:

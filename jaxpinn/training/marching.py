@@ -12,10 +12,14 @@ from jaxpinn.training.run import Run, task
 
 SETTLED_MISFIT = 3e-3  # below this a stage or a window is fit to build on
 STILL_FALLING = 0.7  # a round that leaves more of the misfit than this has stalled
+DEEPENING = 0.8
 VARIATION = 0.1  # of their range, the fields should change by about this much in a window
 ODE_VARIATION = 0.7  # with no space to resolve, a network can follow far more
+WARM_DAMPING = 1e-4  # for a network that has learnt the window before
 MOST_WINDOWS = 256
-MARCH_SHARE = 0.5  # of the remaining time, for the first pass when later ones follow
+LONGEST_SHARE = 1 / 18  # of all the time, for a window of a PDE, unless the last one was easy
+EASY_MISFIT = 1e-7
+MARCH_SHARE = 0.97  # of the remaining time, for the first pass when later ones follow
 
 
 @task
@@ -38,10 +42,24 @@ def settle(run: Run, before: float = math.inf) -> None:
 
 
 @task
+def deepen(run: Run, before: float = math.inf) -> None:
+    """Train a window well before the next is built on it: mending it later unsettles them all."""
+    run.measure()
+    if run.window.misfit < DEEPENING * before and run.has_time:
+        run.then([loop, ROUND_LOOPS], [deepen, run.window.misfit])
+
+
+@task
 def march(run: Run) -> None:
-    """Open the next time window, from the last one's network, until the end is reached."""
+    if run.state.windowed:
+        run.then(*([[deepen]] if run.recipe.adaptive else []), [open_next_window])
+
+
+@task
+def open_next_window(run: Run) -> None:
+    """Start it from the last one's network, unless the end of time is reached."""
     state, last = run.state, run.problem.domain.high[run.time]
-    if not state.windowed or _span(run)[1] == last:
+    if _span(run)[1] == last:
         return
     start, end = _span(run)
     length = end - start if run.recipe.windows else min(_suitable_length(run), 2 * (end - start))
@@ -49,7 +67,6 @@ def march(run: Run) -> None:
     frame = run.window_frame(end, last - (last - end) * (left - 1) / left)
     state.windows.append(replace(run.window, frame=frame))
     state.active += 1
-    state.share_ends = run.share((MARCH_SHARE if run.recipe.adaptive else 1) / left)
     run.then([march])
     _enter_window(run)
 
@@ -81,11 +98,18 @@ def _suitable_length(run: Run) -> float:
             change = np.abs(np.diff(paths)).sum(axis=1).mean()
             variation = max(variation, change / max(np.ptp(paths), 2 * scale))
     wanted = VARIATION if run.problem.domain.space else ODE_VARIATION
-    return max(float(np.ptp(_span(run)) * wanted / variation), _shortest(run))
+    length = float(np.ptp(_span(run)) * wanted / variation)
+    if run.problem.domain.space and window.misfit > EASY_MISFIT:
+        length = min(length, LONGEST_SHARE * MOST_WINDOWS * _shortest(run))
+    return max(length, _shortest(run))
 
 
 def _enter_window(run: Run) -> None:
-    run.window.damping = Window.damping
+    start, end = _span(run)
+    part = (end - start) / (run.problem.domain.high[run.time] - start)
+    if run.constants == run.problem.constants:
+        run.state.share_ends = run.share(part * (MARCH_SHARE if run.recipe.adaptive else 1))
+    run.window.damping = Window.damping if run.state.active == 0 else WARM_DAMPING
     run.reset_points()
     loops = run.recipe.loops if run.method.refinement else 0
     run.then([train, False, 0.5], [loop, loops], *([[settle]] if run.recipe.adaptive else []))

@@ -62,6 +62,12 @@ class Run:
         return self.state.windows[self.state.active]
 
     @property
+    def window_share(self) -> float:
+        """The part of the domain that the active window covers."""
+        frame, domain = self.window.frame, self.problem.domain
+        return float(np.prod((frame.high - frame.low) / (domain.high - domain.low)))
+
+    @property
     def constants(self) -> dict[str, float]:
         return self.state.stages[-1].constants
 

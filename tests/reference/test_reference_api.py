@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+
 from jaxpinn_reference import OutOfRangeError, disk_cache, solve
 from jaxpinn_reference.__main__ import main
 from jaxpinn_reference.accuracy import PUBLISHED

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from jaxpinn_reference.accuracy import PUBLISHED, cases, self_convergence
 from jaxpinn_reference.etdrk4 import integrate
 

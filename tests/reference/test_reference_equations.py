@@ -4,8 +4,9 @@ from math import factorial
 
 import numpy as np
 import pytest
-from jaxpinn_reference import NAMES, solve
 from numpy import cos, exp, pi, sin
+
+from jaxpinn_reference import NAMES, solve
 
 OFFSETS = np.arange(-4, 5)
 CONSTANTS = {
