@@ -125,7 +125,7 @@ def _deflate(blocks: list[jax.Array]) -> tuple[jax.Array, list[jax.Array]]:
     """A basis for random mixtures of the rows; the Jacobian along it, and then across it."""
     count = min(STIFF_DIRECTIONS, sum(map(len, blocks)) // 2)
     mixtures = np.random.default_rng(0).normal(size=(blocks[0].shape[1], count))
-    basis = jnp.linalg.qr(_pull(blocks, mixtures.astype(blocks[0].dtype)))[0].T
+    basis = jnp.linalg.qr(_pull(blocks, jnp.asarray(mixtures, blocks[0].dtype)))[0].T
     along = _push(blocks, basis)
     parts = zip(blocks, _split_like(blocks, basis), strict=True)
     return basis, [along, *(block - part.T @ along for block, part in parts)]
@@ -150,7 +150,7 @@ def _dual_gram(blocks: Sequence[jax.Array]) -> jax.Array:
 
 def _tiled_gram(objective: Objective, params: Any, frame: Frame, groups: Sequence[Rows]) -> Any:
     def on_tile(shared: Any, rows: Rows, weight: jax.Array) -> jax.Array:
-        return _gram(objective.jacobian(*shared, [_scaled(rows, weight)], shard=False))
+        return _gram(objective.jacobian(shared[0], shared[1], [_scaled(rows, weight)], shard=False))
 
     return total(
         sum_tiles(on_tile, (params, frame), rows, jnp.ones_like(rows.coords[0, 0]), GRAM_TILE_ROWS)

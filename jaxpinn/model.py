@@ -121,8 +121,8 @@ class Model:
         """Any module's jet at one point, by nested forward mode."""
         leaves, structure = jax.tree.flatten(self._shapes)
         parts = jnp.split(params, np.cumsum([leaf.size for leaf in leaves])[:-1])
-        variables = structure.unflatten(
-            [part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True)]
+        variables = jax.tree.unflatten(
+            structure, [part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True)]
         )
 
         def output(z: jax.Array) -> jax.Array:

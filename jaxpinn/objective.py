@@ -49,7 +49,7 @@ class Objective:
         """The jet at each term's points, from one pass through the network."""
         coords = [_flat(points.coords) for points in batch.points]
         jet = map_tiles(
-            lambda shared, z: self.model.jets(*shared, z, self.indices),
+            lambda shared, z: self.model.jets(shared[0], shared[1], z, self.indices),
             (params, batch.frame),
             jnp.concatenate(coords, axis=-1),
             self.model.tile,
@@ -75,7 +75,7 @@ class Objective:
                 return jnp.sum(_weighted(term, points, weights, jet, constants) ** 2)
 
             def on_tile(shared: Any, arrays: Any, weight: jax.Array, loss: Any = loss) -> Any:
-                return jax.value_and_grad(loss)(*shared, Points(*arrays, weight))
+                return jax.value_and_grad(loss)(*shared, Points._make((*arrays, weight)))
 
             shared = params, (weights, batch.constants, batch.frame)
             sums.append(sum_tiles(on_tile, shared, points[:2], points.weight, self.model.tile))

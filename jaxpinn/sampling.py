@@ -74,7 +74,9 @@ class Sampler:
         start = [nobody] * summands, jnp.zeros(3, low.dtype), jnp.float32(-jnp.inf)
         (leaders, sums, log_sum), _ = jax.lax.scan(score_chunk, start, jnp.arange(chunks))
         if summands == 2:
-            leaders = [self._merge(*leaders, log_sum - jnp.log(sums[0]).astype(jnp.float32))]
+            leaders = [
+                self._merge(leaders[0], leaders[1], log_sum - jnp.log(sums[0]).astype(jnp.float32))
+            ]
         return Selection(leaders[0].coords, sums[1] / sums[0], jnp.sqrt(sums[2] / sums[0]))
 
     def _best(self, leaders: Leaders, row: int) -> Leaders:

@@ -26,7 +26,7 @@ from jaxpinn.workdir import RESULT
 
 
 def solve(flags: dict[str, Any]) -> int:
-    options = flags | {"flagfile": flagfile(flags), "progress": True}
+    options: dict[str, Any] = flags | {"flagfile": flagfile(flags), "progress": True}
     recipe = resolve(flags.get("recipe", "fast"), {}, {"optimiser": flags.get("optimiser")})
     process.prepare(distributed=options.pop("distributed", False), recipe=recipe)
     constants = assignments("constant", options.pop("constant", []))

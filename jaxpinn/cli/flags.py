@@ -65,8 +65,7 @@ def parse(argv: list[str]) -> tuple[str | None, dict[str, Any]]:
         raise unknown("flag", f"--{error.flagname}", [f"--{name}" for name in values]) from None
     except (flags.Error, UnicodeError) as error:
         raise InputError(f"{str(error).removeprefix('ERROR:: ')}.") from None
-    extra.remove(command) if command in extra else None
-    if extra:
+    if extra := [word for word in extra if word != command]:
         raise InputError(f"Unexpected argument {extra[0]!r}; flags are written --name=value.")
     given = {name: value for name, value in values.flag_values_dict().items() if value is not None}
     for name in REQUIRED.get(command, []):
@@ -78,13 +77,13 @@ def parse(argv: list[str]) -> tuple[str | None, dict[str, Any]]:
 def flagfile(given: dict[str, Any]) -> str:
     """Flags that repeat a run from any folder."""
     path, colon, name = given["problem"].rpartition(":")
-    absolute = {
+    absolute: dict[str, Any] = {
         "problem": f"{os.path.abspath(path)}:{name}" if colon else name,
         "workdir": os.path.abspath(os.path.expanduser(given["workdir"])),
     }
     lines = [
         f"--{flag}={item}"
-        for flag, value in (given | absolute).items()
+        for flag, value in {**given, **absolute}.items()
         for item in (value if isinstance(value, list) else [value])
     ]
     if any(len(line.splitlines()) > 1 for line in lines):

@@ -31,7 +31,7 @@ def prepare(distributed: bool = False, cache: bool = True, recipe: Recipe | None
 
 def _use_a_device_for_each_core() -> None:
     """Gradients by tiles keep only one thread of a device busy."""
-    if jax.config.jax_num_cpu_devices < 0 and cores() <= FEW_CORES:
+    if jax.config.values["jax_num_cpu_devices"] < 0 and cores() <= FEW_CORES:
         with contextlib.suppress(RuntimeError):  # too late, if JAX has started
             jax.config.update("jax_num_cpu_devices", cores())
 
@@ -49,7 +49,7 @@ def _reuse_memory() -> None:
 
 def _cache_compilations() -> None:
     """Keep one cache for each model of CPU, whose code may not run on another."""
-    if jax.config.jax_compilation_cache_dir:
+    if jax.config.values["jax_compilation_cache_dir"]:
         return
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else [platform.processor()]

@@ -17,9 +17,8 @@ def calibrate(run: Run, attempt: int = 0) -> None:
 @task
 def rescale(run: Run, attempt: int) -> None:
     window, frame = run.window, run.window.frame
-    outputs = run.programs.raw(run.state.size).in_window(
-        *run.cast((window.params, frame, run.constants)), spread(run.rng(), *frame[:2], 256)
-    )
+    coords = spread(run.rng(), frame.low, frame.high, 256)
+    outputs = run.evaluate(run.programs.raw(run.state.size), window, coords)
     mean, deviation = outputs.mean(axis=1), outputs.std(axis=1)
     deviation = np.where(deviation > 0, deviation, frame.scale)
     ratio = np.maximum(deviation, np.abs(mean - frame.offset) / 5) / frame.scale

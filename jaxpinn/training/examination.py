@@ -39,7 +39,7 @@ def survey(run: Run) -> Survey:
         points.append(_fresh_points(run))
 
     squares, residuals = np.zeros((3, fields)), defaultdict[str, float](float)
-    for number, window in enumerate(state.windows):
+    for number in range(len(state.windows)):
         state.active = number
         heir = None if start is None else points[min(number + 1, len(points) - 1)][start]
         found = _examine(run, points[number], heir)

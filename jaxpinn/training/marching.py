@@ -25,20 +25,31 @@ MARCH_SHARE = 0.97  # of the remaining time, for the first pass when later ones 
 @task
 def settle(run: Run, before: float = math.inf) -> None:
     """Train until the misfit is small. If it stalls above that, shorten the span of time."""
-    window, typical = run.window, run.measure()
+    window = run.window
+    run.measure()
     if window.misfit < SETTLED_MISFIT or not run.has_time:
         return
     if window.misfit < STILL_FALLING * before:
         run.then([loop, ROUND_LOOPS], [settle, window.misfit])
-    elif typical > SETTLED_MISFIT and _may_shorten(run):  # not for a misfit in one thin layer
-        start, end = _span(run)
-        window.frame = run.window_frame(
-            start, start + min(_suitable_length(run), (end - start) / 2)
-        )
-        if not run.state.windowed:  # a stalled network is a poor start, and a smaller one will do
-            run.state.windowed, run.state.size = True, run.programs.first_size(True, math.inf)
-            window.params = run.model.initial_params(run.rng())
-        _enter_window(run)
+    elif is_too_long(run):
+        run.then([shorten])
+
+
+def is_too_long(run: Run) -> bool:
+    """For a stalled window: whether it can be cut, and its misfit is not just in a thin layer."""
+    if run.recipe.windows or not run.programs.formulation.carried:
+        return False
+    return np.ptp(_span(run)) >= 2 * _shortest(run) and run.measure() > SETTLED_MISFIT
+
+
+@task
+def shorten(run: Run) -> None:
+    (start, end), window = _span(run), run.window
+    window.frame = run.window_frame(start, start + min(_suitable_length(run), (end - start) / 2))
+    if not run.state.windowed:  # a stalled network is a poor start, and a smaller one will do
+        run.state.windowed, run.state.size = True, run.programs.first_size(True, math.inf)
+        window.params = run.model.initial_params(run.rng())
+    _enter_window(run)
 
 
 @task
@@ -77,12 +88,6 @@ def _span(run: Run) -> tuple[float, float]:
 
 def _shortest(run: Run) -> float:
     return float(np.ptp(run.problem.domain.bounds["t"])) / MOST_WINDOWS
-
-
-def _may_shorten(run: Run) -> bool:
-    if run.recipe.windows or not run.programs.formulation.carried:
-        return False
-    return np.ptp(_span(run)) >= 2 * _shortest(run)
 
 
 def _suitable_length(run: Run) -> float:

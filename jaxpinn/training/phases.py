@@ -70,19 +70,22 @@ class Job:
 def next_job(run: Run) -> Job | None:
     """Carry out the quick tasks up to the next phase; None when the run is over."""
     state = run.state
+    if state.failure:
+        return None
     while state.agenda and state.agenda[0][0] != optimise.__name__:
         name, *arguments = state.agenda.pop(0)
         TASKS[name](run, *arguments)
-    if not state.agenda or state.failure:
+    if not state.agenda:
         return None
     optimiser, steps, deadline = state.agenda[0][1:]
     phase, batch = run.programs.phase(optimiser, state.size, state.windowed), run.batch()
-    arguments = run.window.params, batch, run.cast(run.window.damping)
+    initial = run.window.params, batch, run.cast(run.window.damping)
     if state.descent is None:
-        descent = phase.start(*arguments)
+        descent = phase.start(*initial)
         state.descent = jax.tree.leaves(descent)
     else:
-        descent = jax.tree.structure(phase.start.eval_shape(*arguments)).unflatten(state.descent)
+        structure = jax.tree.structure(jax.eval_shape(phase.start, *initial))
+        descent = jax.tree.unflatten(structure, state.descent)
     return Job(run, phase, batch, descent, steps, deadline)
 
 

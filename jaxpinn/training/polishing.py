@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxpinn.training import sizing
 from jaxpinn.training.examination import influence
+from jaxpinn.training.marching import is_too_long, march, shorten
 from jaxpinn.training.phases import ROUND_LOOPS, loop
 from jaxpinn.training.run import Run, task
 
@@ -52,6 +53,9 @@ def review(run: Run) -> None:
         return
     if _falls(state.misfits, LEVELLED_OFF):
         run.then([sweep])
+    elif not state.windowed and is_too_long(run):  # its stage ran out of time to find that
+        state.narrower_misfit, state.misfits = math.inf, []
+        run.then([shorten], [march], [sweep])
     elif _worth_widening(run):
         state.narrower_misfit, state.misfits = min(state.misfits), []
         run.widen()

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxpinn.evaluation import Evaluator
 from jaxpinn.methods import METHODS
 from jaxpinn.model import Frame, Model
 from jaxpinn.objective import Batch, Objective
@@ -164,10 +165,13 @@ class Run:
         self.window.misfit = weight * float(found.rms_residual)
         return weight * float(found.mean_residual)
 
+    def evaluate(self, evaluator: Evaluator, window: Window, coords: np.ndarray) -> np.ndarray:
+        params, frame, constants = self.cast((window.params, window.frame, self.constants))
+        return evaluator.in_window(params, frame, constants, coords)
+
     def carried(self, window: Window, coords: np.ndarray) -> np.ndarray:
         """What a window would hand to the next at these points: (quantities, points)."""
-        state = self.cast((window.params, window.frame, self.constants))
-        return self.programs.carried(self.state.size).in_window(*state, coords)
+        return self.evaluate(self.programs.carried(self.state.size), window, coords)
 
     def refine(self) -> None:
         """Add the selected points to the set or, in a bounded set, let them replace the oldest."""
