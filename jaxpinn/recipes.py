@@ -63,7 +63,7 @@ class Recipe:
     alpha: float = setting(1.0, "Exponent on the difficulty ratio.", most=100)
     min_loops: int = setting(4, "Fewest loops that the difficulty ratio may give.")
     max_loops: int = setting(12, "Most loops that the difficulty ratio may give.")
-    candidates: int = setting(0, "Candidates scored in a loop; 0 is three for each point.")
+    candidates: int = setting(0, "Candidates scored in a loop; 0 is five for each point.")
     added: int = setting(0, "Points selected in a loop; 0 uses the ratio.", most=MAX_POINTS)
     ratio: float = setting(0.06, "Points selected in a loop, as a share of the set.", 1e-9, 1)
     exponent: float = setting(2.0, "k in the RAR-D density εᵏ / mean(εᵏ) + c.", most=100)

@@ -23,7 +23,7 @@ DEFINERS: dict[Any, Any] = {
     str: flags.DEFINE_string,
     list: flags.DEFINE_multi_string,
 }
-OWN_FLAGS = {
+OWN_FLAGS: dict[str, list[tuple[str, Any, str]]] = {
     "solve": [
         ("problem", str, "A built-in problem's name, or file.py:name for your own."),
         ("workdir", str, "The folder for checkpoints, plots and result.json."),

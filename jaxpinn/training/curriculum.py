@@ -19,7 +19,7 @@ from jaxpinn.training.polishing import sweep
 from jaxpinn.training.programs import Programs
 from jaxpinn.training.run import Run, task
 
-EASY_STAGES_SHARE = 0.4  # of a time limit, at most, when the last stage trains on
+STAGES_SHARE = 0.85  # of a time limit, at most, when polishing follows
 
 
 def new_run(programs: Programs, seed: int, time_limit: float) -> Run:
@@ -54,7 +54,7 @@ def begin_stage(run: Run) -> None:
     state, recipe = run.state, run.recipe
     ahead = stages_of(run)[len(state.stages) :]
     state.stages.append(Stage(ahead[0]))
-    share = min(EASY_STAGES_SHARE if recipe.adaptive else 1, run.window_share)
+    share = min(STAGES_SHARE if recipe.adaptive else 1, run.window_share)
     state.share_ends = run.share(share / len(ahead))
     first = sum(steps for _, steps in recipe.phases(in_loop=False))
     later = sum(steps for _, steps in recipe.phases(in_loop=True)) * recipe.loops

@@ -23,7 +23,7 @@ MARCH_SHARE = 0.97  # of the remaining time, for the first pass when later ones 
 
 
 @task
-def settle(run: Run, before: float = math.inf) -> None:
+def settle(run: Run, before: float = math.inf, patience: int = 2) -> None:
     """Train until the misfit is small. If it stalls above that, shorten the span of time."""
     window = run.window
     run.measure()
@@ -33,6 +33,10 @@ def settle(run: Run, before: float = math.inf) -> None:
         run.then([loop, ROUND_LOOPS], [settle, window.misfit])
     elif is_too_long(run):
         run.then([shorten])
+    elif (
+        patience
+    ):  # a thin layer is slow to resolve, and lost for good if the next stage comes first
+        run.then([loop, ROUND_LOOPS], [settle, min(before, window.misfit), patience - 1])
 
 
 def is_too_long(run: Run) -> bool:

@@ -19,6 +19,7 @@ from jaxpinn.training.programs import Programs
 from jaxpinn.training.sizing import wider
 
 POINTS_PER_WEIGHT = 4
+CANDIDATES_PER_POINT = 5
 MOST_AUTOMATIC_POINTS = 40_000
 BUFFER_GROWTH = 1.5
 NEIGHBOURS = 4
@@ -149,7 +150,7 @@ class Run:
         if sampler is None:
             capacity = len(window.points[0].weight)
             count = recipe.selected(capacity)
-            candidates = max(recipe.candidates or 3 * capacity, count)
+            candidates = max(recipe.candidates or CANDIDATES_PER_POINT * capacity, count)
             greedy = self.method.refinement == "greedy"
             sampler = Sampler(candidates, count, greedy, recipe.exponent, recipe.offset)
         weights = window.weights[0] / window.weights[0][0]
