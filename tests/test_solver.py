@@ -130,6 +130,21 @@ def test_a_system_in_physical_units_with_robin_and_neumann_conditions(small, tmp
     np.testing.assert_allclose(solution("p", x=L * GRID), 1e-4 * np.sinh(GRID), 0, 1e-9)
 
 
+def test_a_small_variation_on_a_large_offset(small):
+    """A fin whose temperature varies by 2.7 K on 310 K."""
+    fin = jp.Problem(
+        lambda u, u_xx: 0.5 * u_xx - 2000 * u + 620400,
+        jp.Box(x=(0, 0.03)),
+        [
+            jp.Condition(lambda u, u_x: 0.5 * u_x + 10 * (298 - u), at={"x": 0}),
+            jp.Dirichlet(310, at={"x": 0.03}),
+        ],
+    )
+    s = np.sqrt(4000) * 0.03 * (1 - GRID)
+    exact = 310.2 - 0.2 * np.cosh(s) - 0.6735766989 * np.sinh(s)
+    np.testing.assert_allclose(jp.solve(fin, **small)(x=0.03 * GRID), exact, 0, 1e-4)
+
+
 def test_a_users_network_with_data_and_an_outward_flux(small, tmp_path):
     """u = exp(x), whose outward derivative on the left is −1."""
     conditions = [jp.Neumann(-1, at={"x": 0}), jp.Data({"x": [0.5, 1], "u": np.exp([0.5, 1])})]

@@ -20,9 +20,11 @@ def rescale(run: Run, attempt: int) -> None:
     coords = spread(run.rng(), frame.low, frame.high, 256)
     outputs = run.evaluate(run.programs.raw(run.state.size), window, coords)
     mean, deviation = outputs.mean(axis=1), outputs.std(axis=1)
+    # A network that had far to travel is saturated, and shows too little of the true variation.
+    deviation = np.maximum(deviation, np.abs(mean - frame.offset) / 10)
     deviation = np.where(deviation > 0, deviation, frame.scale)
-    ratio = np.maximum(deviation, np.abs(mean - frame.offset) / 5) / frame.scale
-    if attempt < 4 and np.isfinite(ratio).all() and ((ratio > 8) | (ratio < 1 / 20)).any():
+    ratio = deviation / frame.scale
+    if attempt < 4 and np.isfinite(ratio).all() and ((ratio > 5) | (ratio < 1 / 20)).any():
         params = run.model.initial_params(run.rng())
         run.state.windows[0] = Window(frame._replace(offset=mean, scale=deviation), params, [], [])
         run.reset_points()

@@ -31,7 +31,7 @@ def weigh(found: Survey, tolerance: float) -> Verdict:
     if not math.isfinite(residual + found.error + found.amplification):
         message = "The residual or its slope is not finite at some fresh points."
         return Verdict("unconverged", message, None, found.residuals)
-    if found.amplification > UNDETERMINED:
+    if found.amplification > UNDETERMINED and residual < tolerance:
         message = (
             "The problem does not determine this answer: very different fields fit it as well. "
             "A condition may be missing."

@@ -18,7 +18,7 @@ ODE_VARIATION = 0.7  # with no space to resolve, a network can follow far more
 WARM_DAMPING = 1e-4  # for a network that has learnt the window before
 MOST_WINDOWS = 256
 LONGEST_SHARE = 1 / 18  # of all the time, for a window of a PDE, unless the last one was easy
-EASY_MISFIT = 1e-7
+EASY_MISFIT, FINE_MISFIT = 1e-7, 1e-9
 MARCH_SHARE = 0.97  # of the remaining time, for the first pass when later ones follow
 
 
@@ -60,7 +60,7 @@ def shorten(run: Run) -> None:
 def deepen(run: Run, before: float = math.inf) -> None:
     """Train a window well before the next is built on it: mending it later unsettles them all."""
     run.measure()
-    if run.window.misfit < DEEPENING * before and run.has_time:
+    if FINE_MISFIT < run.window.misfit < DEEPENING * before and run.has_time:
         run.then([loop, ROUND_LOOPS], [deepen, run.window.misfit])
 
 
@@ -101,11 +101,12 @@ def _suitable_length(run: Run) -> float:
     coords[run.time] = np.linspace(*_span(run), instants)
     values = run.carried(window, coords.reshape(len(coords), -1)).reshape(-1, *coords.shape[1:])
     names, variation = list(run.programs.formulation.carried), 1e-3
-    for field, scale in zip(run.problem.fields, window.frame.scale, strict=True):
+    for field, offset, scale in zip(run.problem.fields, *window.frame[2:], strict=True):
         if field in names:
             paths = values[names.index(field)]
             change = np.abs(np.diff(paths)).sum(axis=1).mean()
-            variation = max(variation, change / max(np.ptp(paths), 2 * scale))
+            extent = max(np.ptp(paths), np.abs(paths - offset).max(), 2 * scale)
+            variation = max(variation, change / extent)
     wanted = VARIATION if run.problem.domain.space else ODE_VARIATION
     length = float(np.ptp(_span(run)) * wanted / variation)
     if run.problem.domain.space and window.misfit > EASY_MISFIT:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxpinn.training import sizing
 from jaxpinn.training.examination import influence
-from jaxpinn.training.marching import is_too_long, march, shorten
+from jaxpinn.training.marching import FINE_MISFIT, is_too_long, march, shorten
 from jaxpinn.training.phases import ROUND_LOOPS, loop
 from jaxpinn.training.run import Run, task
 
@@ -78,7 +78,8 @@ def _worth_widening(run: Run) -> bool:
     if not (run.programs.sizes_itself and paid and weights <= limits.most):
         return False
     if math.isinf(run.time_limit):  # keep to minutes
-        return best > POOR_MISFIT or weights <= limits.usual / len(state.windows) ** (1 / 3)
+        affordable = weights <= limits.usual / len(state.windows) ** (1 / 3)
+        return best > (FINE_MISFIT if affordable else POOR_MISFIT)
     loop_seconds = np.median(np.diff([entry["seconds"] for entry in state.history[-20:]]))
     sweep_seconds = (
         loop_seconds * ROUND_LOOPS * len(state.windows) * (weights / run.model.size) ** 2.3
