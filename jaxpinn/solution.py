@@ -137,8 +137,7 @@ def load(
 def _scope(record: Record, problem: Problem | None, path: str | os.PathLike) -> Scope:
     identity, saved = record.identity, record.identity["problem"]
     if problem is None and record.outline["builtin"] in CATALOGUE:
-        problem = CATALOGUE[record.outline["builtin"]]()
-        return problem.for_recipe(identity["recipe"]).scope
+        problem = CATALOGUE[record.outline["builtin"]](**identity["constants"])
     if problem is None and record.outline["has_ansatz"]:
         raise InputError(f"{path} needs its problem's ansatz: pass problem= (or --problem).")
     if problem is None:

@@ -64,6 +64,7 @@ def solve_seeds(
     """Solve with several seeds at once, vectorised on an accelerator. Options are those of `solve`.
 
     The workdir gets a folder for each seed and a `result.json` with the mean and the deviation.
+    `vectorise=True` or `False` overrides the choice by device.
     """
     folders = {_seed(seed): workdir and Path(workdir) / f"seed_{seed}" for seed in seeds}
     if not folders:

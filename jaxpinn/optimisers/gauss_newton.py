@@ -42,7 +42,6 @@ class Search(NamedTuple):
 @dataclass(frozen=True)
 class GaussNewton:
     corrections: int = 10
-    form: str = "auto"  # or one of "primal", "dual", "tiled", "sketched"
     name = "gauss_newton"
 
     def init(self, objective: Objective, params: Any, batch: Batch, damping: Any) -> Any:
@@ -51,7 +50,7 @@ class GaussNewton:
     def step(self, objective: Objective, inner: GaussNewtonState, batch: Batch) -> Step:
         params = inner.params
         residuals, rows = objective.linearise(params, batch)
-        system = linear_system(objective, params, batch.frame, rows, self.form)
+        system = linear_system(objective, params, batch.frame, rows)
         loss, gradient = residuals @ residuals, system.pull_back(residuals)
 
         def attempt(state: tuple) -> tuple:
@@ -64,12 +63,8 @@ class GaussNewton:
                 [1 / 5, 1 / 3, 1],
                 4 * 2.0**count,
             )
-            return (
-                count + 1,
-                damping * factor.astype(damping.dtype),
-                found.best_step,
-                found.best_loss,
-            )
+            damping *= factor.astype(damping.dtype)
+            return count + 1, damping, found.best_step, found.best_loss
 
         def rejected(state: tuple) -> jax.Array:
             return (state[3] >= loss) & (state[1] < MOST_DAMPING)
@@ -77,9 +72,8 @@ class GaussNewton:
         state = 0, jnp.minimum(inner.damping, MOST_DAMPING / 10), jnp.zeros_like(params), loss
         _, damping, step, new_loss = jax.lax.while_loop(rejected, attempt, state)
         stalled = ~(new_loss < loss)
-        damping = jnp.where(
-            stalled, inner.damping, jnp.maximum(damping, jnp.finfo(loss).eps ** 1.5)
-        )
+        least = jnp.finfo(loss).eps ** 1.5
+        damping = jnp.where(stalled, inner.damping, jnp.maximum(damping, least))
         new_loss = jnp.where(jnp.isfinite(system.mean_curvature), new_loss, jnp.nan)
         return Step(params + step, new_loss, GaussNewtonState(params + step, damping), stalled)
 
@@ -93,11 +87,8 @@ class GaussNewton:
         gradient: jax.Array,
         damping: jax.Array,
     ) -> Search:
-        factor, loss, zero = (
-            system.factorise(damping),
-            residuals @ residuals,
-            jnp.zeros_like(params),
-        )
+        factor = system.factorise(damping)
+        loss, zero = residuals @ residuals, jnp.zeros_like(params)
         velocity = system.correction(factor, damping, residuals, zero, gradient)
 
         def correct(search: Search) -> Search:
@@ -134,7 +125,6 @@ def _anderson(history: jax.Array, count: jax.Array) -> jax.Array:
     products = -corrections @ gradients.T
     norms = jnp.where(used, jnp.sqrt(jnp.abs(jnp.diag(products))), 1)
     ridge = jnp.where(used, jnp.finfo(steps).eps ** 0.6, 1)
-    mix = (
-        jnp.linalg.solve(products / norms / norms[:, None] + jnp.diag(ridge), used / norms) / norms
-    )
+    scaled = products / norms / norms[:, None] + jnp.diag(ridge)
+    mix = jnp.linalg.solve(scaled, used / norms) / norms
     return mix @ (steps + corrections) / mix.sum()

@@ -43,10 +43,8 @@ def survey(run: Run) -> Survey:
         state.active = number
         heir = None if start is None else points[min(number + 1, len(points) - 1)][start]
         found = _examine(run, points[number], heir)
-        for column, error in zip(
-            heir.columns.values() if heir else (), found.correction[fields:], strict=True
-        ):
-            column += error[FIELD_POINTS:]
+        for row, column in enumerate(heir.columns.values() if heir else (), fields):
+            column += found.correction[row, FIELD_POINTS:]
         share = run.window_share
         squares += share * np.mean(np.array(found[2:], float)[:, :fields, :FIELD_POINTS] ** 2, -1)
         for term, mean_squares in zip(terms, found.mean_squares, strict=True):

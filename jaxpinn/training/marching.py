@@ -12,7 +12,7 @@ from jaxpinn.training.run import Run, task
 
 SETTLED_MISFIT = 3e-3  # below this a stage or a window is fit to build on
 STILL_FALLING = 0.7  # a round that leaves more of the misfit than this has stalled
-DEEPENING = 0.8
+DEEPENING = 0.8  # the same, for a window that is trained as far as it pays
 VARIATION = 0.1  # of their range, the fields should change by about this much in a window
 ODE_VARIATION = 0.7  # with no space to resolve, a network can follow far more
 WARM_DAMPING = 1e-4  # for a network that has learnt the window before
@@ -33,9 +33,7 @@ def settle(run: Run, before: float = math.inf, patience: int = 2) -> None:
         run.then([loop, ROUND_LOOPS], [settle, window.misfit])
     elif is_too_long(run):
         run.then([shorten])
-    elif (
-        patience
-    ):  # a thin layer is slow to resolve, and lost for good if the next stage comes first
+    elif patience:  # a thin layer is slow to resolve, and a harder stage would lose it for good
         run.then([loop, ROUND_LOOPS], [settle, min(before, window.misfit), patience - 1])
 
 
@@ -66,6 +64,7 @@ def deepen(run: Run, before: float = math.inf) -> None:
 
 @task
 def march(run: Run) -> None:
+    """Finish the active window and go on through time, if there are windows."""
     if run.state.windowed:
         run.then(*([[deepen]] if run.recipe.adaptive else []), [open_next_window])
 

@@ -11,7 +11,7 @@ from jaxpinn.training.phases import ROUND_LOOPS, loop
 from jaxpinn.training.run import Run, task
 
 LEVELLED_OFF = 0.6  # of the misfit is left after the last third of the sweeps at one width
-STOPPED = 0.98
+STOPPED = 0.98  # the same, when there is time that a wider network cannot use
 POOR_MISFIT = 3e-5
 COMPILE_SECONDS = 10
 AHEAD = 0.25  # a window with less than this share of the worst misfit only keeps in step
