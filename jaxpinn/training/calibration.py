@@ -7,6 +7,8 @@ from jaxpinn.state import Window
 from jaxpinn.training.phases import optimise
 from jaxpinn.training.run import Run, task
 
+MOST_ATTEMPTS = 8
+
 
 @task
 def calibrate(run: Run, attempt: int = 0) -> None:
@@ -22,9 +24,15 @@ def rescale(run: Run, attempt: int) -> None:
     mean, deviation = outputs.mean(axis=1), outputs.std(axis=1)
     # A network that had far to travel is saturated, and shows too little of the true variation.
     deviation = np.maximum(deviation, np.abs(mean - frame.offset) / 10)
-    deviation = np.where(deviation > 0, deviation, frame.scale)
+    # Too large a scale shows at the next attempt, but too small a one can hide a field for good.
+    settled = (deviation <= 5 * frame.scale).all()
+    deviation = np.maximum(deviation, frame.scale / (100 if settled else 1))
     ratio = deviation / frame.scale
-    if attempt < 4 and np.isfinite(ratio).all() and ((ratio > 5) | (ratio < 1 / 20)).any():
+    if (
+        attempt < MOST_ATTEMPTS
+        and np.isfinite(ratio).all()
+        and ((ratio > 5) | (ratio < 1 / 20)).any()
+    ):
         params = run.model.initial_params(run.rng())
         run.state.windows[0] = Window(frame._replace(offset=mean, scale=deviation), params, [], [])
         run.reset_points()
