@@ -1,6 +1,7 @@
 """Columns of numbers in and out of CSV, TSV and NPZ files."""
 
 import csv
+import itertools
 import os
 import re
 from collections.abc import Collection, Mapping
@@ -157,16 +158,20 @@ def _find_header(path: Path, required: Collection[str]) -> tuple[int, str, list[
     """The first line that names every required column: its number, separator and cells."""
     with path.open(encoding="utf-8-sig") as file:
         lines = [file.readline() for _ in range(HEADER_LINES)]
-    for number, line in enumerate(lines):
-        readings = []
-        for separator in SEPARATORS:
-            text = line.strip("#% \r\n")
-            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
-            if len(_match(cells, required, str(path))) == len(required):
-                readings.append((number, separator, cells))
-        below = next((text for text in lines[number + 1 :] if text.strip(",;| \t\r\n")), "0")
-        if readings and re.search(r"\d", below):  # otherwise a title that mentions the names
-            return readings[0]
+    readings = []
+    for (number, line), separator in itertools.product(enumerate(lines), SEPARATORS):
+        text = line.strip("#% \r\n")
+        cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+        if len(_match(cells, required, str(path))) == len(required):
+            readings.append((number, separator, cells))
+
+    def is_title(reading: tuple) -> bool:
+        """A title may mention the names too, but has no numbers under it."""
+        below = (text for text in lines[reading[0] + 1 :] if text.strip(",;| \t\r\n"))
+        return not re.search(r"\d", next(below, ""))
+
+    if readings:
+        return min(readings, key=is_title)
     raise InputError(
         f"{path} has no header that names the column(s) {', '.join(required)}; "
         f"its first line is {lines[0].strip()[:80]!r}."
