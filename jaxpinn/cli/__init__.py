@@ -15,6 +15,8 @@ def main(argv: list[str]) -> int:
     handler.setFormatter(logging.Formatter("jaxpinn: %(message)s"))
     logging.getLogger("jaxpinn").handlers = [handler]
     logging.getLogger("jaxpinn").propagate = False
+    for library in "absl", "asyncio":  # Orbax logs a traceback for an error that it also raises
+        logging.getLogger(library).setLevel(logging.CRITICAL)
     try:
         command, flags = parse(argv)
         if command is None:
