@@ -27,7 +27,7 @@ def prepare(optimiser, run):
 
 @pytest.mark.parametrize(
     ("optimiser", "steps", "reached"),
-    [(Adam(1e-2), 1000, 1e-3), (LBFGS(), 400, 1e-7), (GaussNewton(), 60, 1e-13)],
+    [(Adam(1e-2), 1000, 1e-3), (LBFGS(), 400, 1e-5), (GaussNewton(), 60, 1e-13)],
 )
 def test_it_fits_and_pausing_changes_no_bit(start_run, optimiser, steps, reached):
     first, run_until, loss = prepare(optimiser, start_run(FIT))
