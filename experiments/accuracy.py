@@ -1,4 +1,4 @@
-"""The default recipe's error on the stiff problems, over several seeds, by the command line.
+"""The default recipe's error on built-in problems, over several seeds, by the command line.
 
 python -m experiments.accuracy --output=runs/accuracy --seconds=60,kdv:120
 python -m experiments.accuracy --output=runs/rho37 --problems=reaction --constant=rho=37
@@ -18,7 +18,9 @@ from experiments.harness.worker import NewProcess, Result
 
 UNCACHED = NewProcess(variables={"JAX_ENABLE_COMPILATION_CACHE": "false"})
 
-PROBLEMS = driver.define_subset("problems", driver.STIFF_PROBLEMS, "The problems to solve.")
+PROBLEMS = driver.define_subset(
+    "problems", driver.ALL_PROBLEMS, "What to solve.", driver.STIFF_PROBLEMS
+)
 SEEDS = flags.DEFINE_integer("seeds", 5, "How many seeds, from 0 on.", lower_bound=1)
 SECONDS = flags.DEFINE_list(
     "seconds", ["60", "kdv:120"], "The time limit, and problem:seconds for any exceptions."
@@ -46,7 +48,7 @@ def measure(cells: Cells) -> Iterator[Table]:
             results.append(cells.measure(name, "probes.command_line:solve", UNCACHED, **arguments))
         rows.append({"Problem": case, "Limit, s": seconds, **summarise(results)})
     note = (
-        "Relative L2 error on the 2001 x 101 grid. Every run compiles afresh, on the clock. "
+        "Relative L2 error on the scoring grid. Every run compiles afresh, on the clock. "
         "A seed with no error counts as infinitely wrong. Memory includes scoring and plotting."
     )
     yield Table("accuracy", "The default recipe", note, rows)
@@ -55,7 +57,7 @@ def measure(cells: Cells) -> Iterator[Table]:
 def for_problem(problem: str, items: Sequence[str]) -> list[str]:
     """The values that are given for every problem, then those given as `problem:value`."""
     pairs = sorted((item.rpartition(":")[::2] for item in items), key=lambda pair: pair[0])
-    if unknown := {owner for owner, _ in pairs} - {"", *driver.STIFF_PROBLEMS}:
+    if unknown := {owner for owner, _ in pairs} - {"", *driver.ALL_PROBLEMS}:
         raise app.UsageError(f"There is no problem {unknown.pop()!r}.")
     return [value for owner, value in pairs if owner in ("", problem)]
 

@@ -40,6 +40,16 @@ STEPS = {
         "repeats": 3,
     },
     "Adam step, KdV": {"problem": "kdv", "optimiser": "adam", "steps": 10, "repeats": 5},
+    **{
+        f"gPINN Adam step, {label}": {
+            "problem": problem,
+            "optimiser": "adam",
+            "gpinn": 1e-4,
+            "steps": 4,
+            "repeats": 4,
+        }
+        for label, problem in (("Burgers", "burgers_1"), ("fourth order", "fourth_order"))
+    },
 }
 LEVEL_FIELD = NewProcess(
     variables={

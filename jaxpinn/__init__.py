@@ -11,11 +11,18 @@ if TYPE_CHECKING:
     from jaxpinn.conditions import Condition as Condition
     from jaxpinn.conditions import Data as Data
     from jaxpinn.conditions import Dirichlet as Dirichlet
+    from jaxpinn.conditions import Integral as Integral
+    from jaxpinn.conditions import Interface as Interface
     from jaxpinn.conditions import Neumann as Neumann
     from jaxpinn.conditions import Periodic as Periodic
+    from jaxpinn.constants import Piecewise as Piecewise
+    from jaxpinn.constants import Range as Range
+    from jaxpinn.constants import Unknown as Unknown
     from jaxpinn.errors import InputError as InputError
     from jaxpinn.errors import StorageError as StorageError
+    from jaxpinn.geometry import Ball as Ball
     from jaxpinn.geometry import Box as Box
+    from jaxpinn.geometry import Polygon as Polygon
     from jaxpinn.networks import MLP as MLP
     from jaxpinn.problem import Problem as Problem
     from jaxpinn.recipes import RECIPES as RECIPES
@@ -28,9 +35,18 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _EXPORTS = {
-    "conditions": ["Condition", "Data", "Dirichlet", "Neumann", "Periodic"],
+    "conditions": [
+        "Condition",
+        "Data",
+        "Dirichlet",
+        "Integral",
+        "Interface",
+        "Neumann",
+        "Periodic",
+    ],
+    "constants": ["Piecewise", "Range", "Unknown"],
     "errors": ["InputError", "StorageError"],
-    "geometry": ["Box"],
+    "geometry": ["Ball", "Box", "Polygon"],
     "networks": ["MLP"],
     "problem": ["Problem"],
     "recipes": ["RECIPES", "Recipe"],

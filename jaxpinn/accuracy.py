@@ -4,28 +4,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-import jaxpinn_reference
-from jaxpinn.geometry import TIME, Box
+from jaxpinn.geometry import TIME, grid
 from jaxpinn.state import Snapshot
 
 if TYPE_CHECKING:
     from jaxpinn.solution import Solution
 
-SPACE_POINTS, TIME_POINTS, PLANE_POINTS = 2001, 101, 301
-
 
 class Errors(NamedTuple):
     relative_l2: float | None
     max_error: float | None
-
-
-def grid(domain: Box) -> dict[str, np.ndarray]:
-    """2001 x 101 points in space and time, or 301 along each of several axes in space."""
-    in_space = SPACE_POINTS if len(domain.space) == 1 else PLANE_POINTS
-    return {
-        name: np.linspace(*bounds, TIME_POINTS if name == TIME and domain.space else in_space)
-        for name, bounds in domain.bounds.items()
-    }
 
 
 def reference(
@@ -34,6 +22,8 @@ def reference(
     """None for a user's problem, and outside the range over which the reference is converged."""
     if (name := solution.record.outline["builtin"]) is None:
         return None
+    import jaxpinn_reference  # late, so that training need not wait for SciPy's parts
+
     try:
         return jaxpinn_reference.solve(name, axes, constants)
     except jaxpinn_reference.OutOfRangeError:

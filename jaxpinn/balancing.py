@@ -1,8 +1,8 @@
 """Weights that make every residual a pure number of the same size, whatever its units."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -12,21 +12,42 @@ from jaxpinn.taylor import total
 WAVENUMBER = 4.0  # of a typical disturbance, in radians across the domain
 
 
-def sensitivities(objective: Objective, params: Any, batch: Batch) -> list[jax.Array]:
-    """For each residual of each term: its mean response to a smooth disturbance of the fields."""
+class Gauge(NamedTuple):
+    """A term, measured."""
+
+    responses: Any  # (residuals, outputs): the mean response to a smooth disturbance of an output
+    residuals: Any  # (residuals, points), whose squares sum to a mean square
+
+
+def gauge(objective: Objective, params: Any, batch: Batch) -> list[Gauge]:
     wavenumbers = WAVENUMBER / (batch.frame.high - batch.frame.low)
     found = []
     for term, points, jet in zip(
         objective.terms, batch.points, objective.jets(params, batch), strict=True
     ):
         ones = jnp.ones(len(term.names), params.dtype)
+        residuals, rows = linearise_term(term, points, ones, jet, batch.constants)
         responses = [
             total(
                 jnp.prod(wavenumbers ** np.array(index))
-                * jnp.sum(batch.frame.scale[:, None, None] * jnp.abs(slope) * points.weight)
+                * jnp.sum(jnp.abs(slope) * points.weight, axis=(1, 2))
                 for index, slope in slopes.items()
             )
-            for slopes in linearise_term(term, points, ones, jet, batch.constants)[1]
+            for slopes in rows
         ]
-        found.append(jnp.stack(responses))
+        found.append(Gauge(batch.frame.scale * jnp.stack(responses), residuals))
     return found
+
+
+def balanced(responses: Sequence[np.ndarray], fields: int) -> tuple[list[np.ndarray], np.ndarray]:
+    """The weights of each term, and the factor on each unknown's scale that makes it matter as
+    much as a field. The first `fields` outputs are fields, and the rest are unknowns."""
+    every = np.vstack(responses).astype(float)
+    own = every[:, :fields].sum(axis=1)
+    factors = _inverse((every[own > 0, fields:] / own[own > 0, None]).max(axis=0, initial=0))
+    weights = _inverse(np.where(own > 0, own, every[:, fields:] @ factors))
+    return np.split(weights, np.cumsum([len(part) for part in responses])[:-1]), factors
+
+
+def _inverse(sizes: np.ndarray) -> np.ndarray:
+    return 1 / np.where(np.isfinite(sizes) & (sizes > 0), sizes, 1)

@@ -1,20 +1,22 @@
-"""Initial and boundary conditions, periodicity and measurements."""
+"""Initial, boundary, interface and integral conditions, periodicity and measurements."""
 
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 
-from jaxpinn.errors import InputError, finite_number, require_choice
-from jaxpinn.expressions import Expression, column, combine
-from jaxpinn.geometry import Place
+from jaxpinn.errors import InputError, require_choice
+from jaxpinn.expressions import Expression, Point, column, combine, gather
+from jaxpinn.geometry import Face, Place, faces, interior
+from jaxpinn.geometry.quadrature import Rule, rule
 from jaxpinn.scope import Scope
+from jaxpinn.supports import Between, Integrated, Measured, OnFaces, OppositeSides, weighted
 from jaxpinn.tables import read_table
-from jaxpinn.terms import Measured, OnFaces, OppositeSides, Term, make_term, weighted
+from jaxpinn.terms import Term, make_term
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,8 @@ class Dirichlet:
 
     def term(self, name: str, scope: Scope, equation: Expression) -> Term:
         default = scope.fields[0] if len(scope.fields) == 1 else "u"
-        require_choice("field", self.field or default, scope.fields)
-        if callable(self.value):
-            value = scope.scalar(self.value, "Its value")
-        else:
-            number = finite_number("Its value", self.value)
-            value = Expression(lambda point: number)
+        require_choice("field", self.field or default, [*scope.fields, *scope.unknown_fields])
+        value = scope.value(self.value, "Its value")
         quantity = scope.lookup(self.quantity(self.field or default))
         return _on_faces(name, combine(jnp.subtract, [quantity, value]), self.at, scope)
 
@@ -70,7 +68,82 @@ class Periodic:
         axis = scope.domain.names.index(self.coordinate)
         matched = lower_derivatives(scope, equation, axis, at_least=1)
         names = tuple(f"{name}[{quantity}]" for quantity in matched)
-        return Term(names, combine(lambda *values: values, matched.values()), OppositeSides(axis))
+        first, _ = faces(
+            scope.domain, [{self.coordinate: z} for z in scope.domain.bounds[self.coordinate]]
+        )
+        return Term(names, gather(matched.values()), OppositeSides(axis, first))
+
+
+@dataclass(frozen=True)
+class Integral:
+    """The integral of `integrand` over the domain in space, or `at` a place, `equals` a value.
+
+    It holds at every time. With no space, the integral is over time.
+    """
+
+    integrand: Callable
+    equals: float | Callable = 0.0
+    at: Place | None = None
+
+    def term(self, name: str, scope: Scope, equation: Expression) -> Term:
+        domain, regions = scope.domain, scope.regions
+        places = [interior(domain)] if self.at is None else faces(domain, self.at)
+        integrand = scope.scalar(self.integrand, "Its integrand")
+        _refuse_unusable(integrand, places, self.at, scope)
+        rules = [
+            rule(face, domain.space or [domain.time or 0], lambda z, n=n: regions.owners(z) == n)  # type: ignore[misc]
+            for face in places
+            for n in range(max(len(regions), 1))
+        ]
+        nodes = Rule._make(np.concatenate(parts, axis=-1) for parts in zip(*rules, strict=True))
+        size = float(nodes.weights.sum())
+        share = combine(
+            lambda value, wanted, measure: measure * (value - wanted / size),
+            [integrand, scope.value(self.equals, "What it equals"), column("measure")],
+        )
+        return make_term(name, share, Integrated(places, nodes), scope)
+
+
+class Interface:
+    """Each quantity is continuous `between` two regions, or rises by `jump` into the second.
+
+    The normal points from the first region to the second. `jump` has an entry for each quantity.
+    """
+
+    def __init__(
+        self,
+        *quantities: Callable,
+        between: tuple[str, str],
+        jump: float | Callable | Sequence[float | Callable] = 0.0,
+    ) -> None:
+        self.quantities, self.between = quantities, between
+        self.jumps = list(jump) if isinstance(jump, Sequence) else [jump]
+        if not isinstance(jump, Sequence) and jump == 0:
+            self.jumps *= len(quantities)
+        if not quantities or len(self.jumps) != len(quantities):
+            raise InputError(
+                "An Interface needs one or more quantities, and a jump for each or for none; got "
+                f"{len(quantities)} and {len(self.jumps)}."
+            )
+        if isinstance(between, str) or len(between) != 2 or between[0] == between[1]:
+            raise InputError(f"An Interface lies between two regions; got {between!r}.")
+
+    def term(self, name: str, scope: Scope, equation: Expression) -> Term:
+        for region in self.between:
+            require_choice("region", region, scope.regions.names)
+        if not (places := scope.regions.interface(*self.between)):
+            raise InputError(f"The regions {self.between} do not meet.")
+        residuals = []
+        for quantity, jump in zip(self.quantities, self.jumps, strict=True):
+            first, second = (
+                _seen_from(replace(scope, side=scope.regions.names.index(region)), quantity, sign)
+                for region, sign in zip(self.between, (-1, 1), strict=True)
+            )
+            _refuse_unusable(first, places, self.between, scope)
+            parts = [first, second, scope.value(jump, "Its jump")]
+            residuals.append(combine(lambda first, second, jump: second - first - jump, parts))
+        numbered = combine(lambda *values: dict(enumerate(values, 1)), residuals)
+        return make_term(name, numbered, Between(places, self.between), scope)
 
 
 class Data:
@@ -80,8 +153,9 @@ class Data:
         self._read = cache(lambda coordinates, fields: read_table(source, coordinates, fields))
 
     def term(self, name: str, scope: Scope, equation: Expression) -> Term:
-        table = self._read(scope.domain.names, tuple(scope.fields))
-        measured = [field for field in scope.fields if field in table.columns]
+        known = *scope.fields, *scope.unknown_fields
+        table = self._read(scope.domain.names, known)
+        measured = [field for field in known if field in table.columns]
         if not measured:
             raise InputError(f"{table.source} has no column for a field among {scope.fields}.")
         coords = np.stack([table.columns[coordinate] for coordinate in scope.domain.names])
@@ -89,7 +163,7 @@ class Data:
         misfits = [combine(jnp.subtract, [scope.lookup(f), column(f)]) for f in measured]
         points = weighted(coords[:, None], {f: table.columns[f][None] for f in measured})
         names = tuple(f"{name}[{field}]" for field in measured)
-        return Term(names, combine(lambda *values: values, misfits), Measured(points))
+        return Term(names, gather(misfits), Measured(points))
 
 
 def lower_derivatives(
@@ -106,12 +180,30 @@ def lower_derivatives(
 
 
 def _on_faces(name: str, expression: Expression, at: Place, scope: Scope) -> Term:
-    faces = scope.domain.faces(at)
+    places = faces(scope.domain, at)
+    _refuse_unusable(expression, places, at, scope)
+    return make_term(name, expression, OnFaces(places), scope)
+
+
+def _refuse_unusable(expression: Expression, places: list[Face], at: Any, scope: Scope) -> None:
     if not expression.reads:
         raise InputError(f"It is empty: it names none of the fields {scope.fields}.")
-    if expression.uses_normal and not all(face.normal for face in faces):
+    if expression.uses_normal and not all(face.has_normal for face in places):
         raise InputError(
-            f"at={at!r} has no outward normal: only a side of the domain in space has one. "
+            f"at={at!r} has no outward normal: only the boundary in space has one. "
             "Name the derivative itself, as in Condition(lambda u_t: u_t, at={'t': 0})."
         )
-    return make_term(name, expression, OnFaces(faces, scope.domain.names), scope)
+
+
+def _seen_from(scope: Scope, quantity: Callable, sign: int) -> Expression:
+    """A quantity a rounding error to one side, so that a user's `jnp.where` picks that side."""
+    expression, domain = scope.scalar(quantity, "Its quantity"), scope.domain
+    reach = np.maximum(np.abs(domain.low), np.abs(domain.high)).tolist()
+
+    def evaluate(point: Point) -> Any:
+        step = sign * 8 * jnp.finfo(jnp.result_type(float)).eps
+        moved = zip(point.coords, reach, domain.names, strict=True)
+        coords = tuple(z + step * far * point.columns[f"n_{name}"] for z, far, name in moved)
+        return expression.evaluate(point._replace(coords=coords))
+
+    return replace(expression, evaluate=evaluate)

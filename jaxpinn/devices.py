@@ -54,12 +54,24 @@ def mesh() -> Mesh:
     return Mesh(np.array(jax.devices()), (AXIS,))
 
 
-def compile_replicated(f: Callable, **options: Any) -> Callable:
+def compile_replicated(f: Callable, quickly: bool = False) -> Callable:
     """`jax.jit` for a function whose arguments and results are the same on every device."""
-    if mesh().size == 1:
-        return jax.jit(f, **options)
-    everywhere = NamedSharding(mesh(), PartitionSpec())
-    return jax.jit(f, in_shardings=everywhere, out_shardings=everywhere, **options)
+    options: dict[str, Any] = {"compiler_options": quick_options()} if quickly else {}
+    if mesh().size > 1:
+        everywhere = NamedSharding(mesh(), PartitionSpec())
+        options |= {"in_shardings": everywhere, "out_shardings": everywhere}
+    return jax.jit(f, **options)
+
+
+@cache
+def quick_options() -> dict[str, Any]:
+    """On a CPU these compile in a quarter of the time, to a program that takes a third longer."""
+    if on_accelerator():
+        return {}
+    retired = jax.__version_info__ >= (0, 11)
+    return {"xla_backend_optimization_level": 0} | (
+        {} if retired else {"xla_cpu_use_fusion_emitters": False}
+    )
 
 
 def shard_points(arrays: Any) -> Any:

@@ -7,6 +7,9 @@ step would make to the fields estimates e.
 The same factorisation solves the adjoint problem for random loads on the fields. That shows where
 a residual harms the answer most, and how much error a small residual could hide, as it does when
 a condition is missing or the answer has collapsed to an unstable solution.
+
+For a fit, it also solves for residuals of the present sizes with random signs. The scatter of those
+solutions is the standard error of every quantity: a wild bootstrap.
 """
 
 from typing import Any, NamedTuple
@@ -19,17 +22,26 @@ from jaxpinn.evaluation import Evaluator
 from jaxpinn.linear_systems import linear_system
 from jaxpinn.objective import Batch, Objective
 
+RESAMPLES = 256
+
 
 class Findings(NamedTuple):
-    mean_squares: list[Any]  # by term and residual, weighted
+    residuals: list[Any]  # by term, (residuals, points), weighted
     influence: Any  # (interior points,): the squared adjoint solution
-    values: Any  # (quantities, coords), as are the next two
+    values: Any  # (quantities, coords), as are the next three
     correction: Any
     weakest: Any  # a disturbance that the problem barely resists, for a residual of norm one
+    scatter: Any  # zero unless it is a fit
 
 
 def examine(
-    objective: Objective, quantities: Evaluator, params: Any, batch: Batch, coords: Any, loads: Any
+    objective: Objective,
+    quantities: Evaluator,
+    fits: bool,
+    params: Any,
+    batch: Batch,
+    coords: Any,
+    loads: Any,
 ) -> Findings:
     """Linearise on a batch and report on the quantities at `coords`; `loads` stacks their shape."""
     residuals, rows = objective.linearise(params, batch)
@@ -43,8 +55,10 @@ def examine(
         attempt,
         (jnp.finfo(params).eps * system.mean_curvature / 10, jnp.full_like(system.gram, jnp.nan)),
     )
-    slope = system.pull_back(residuals)
-    step = system.correction(factor, damping, residuals, jnp.zeros_like(params), slope)
+
+    def step_for(residuals: jax.Array) -> jax.Array:
+        slope = system.pull_back(residuals)
+        return system.correction(factor, damping, residuals, jnp.zeros_like(params), slope)
 
     values, push = jax.linearize(
         lambda params: quantities.traced(params, batch.frame, batch.constants, coords), params
@@ -55,13 +69,23 @@ def examine(
         return direction, system.push_forward(direction)
 
     directions, responses = jax.lax.map(adjoint, loads)
-    changes = jax.lax.map(push, jnp.stack([step, directions[0] / jnp.linalg.norm(responses[0])]))
+    weakest = directions[0] / jnp.linalg.norm(responses[0])
+    changes = jax.lax.map(push, jnp.stack([step_for(residuals), weakest]))
 
     def by_term(vector: jax.Array) -> list[jax.Array]:
         shapes = [(len(w), len(p.weight)) for w, p in zip(batch.weights, batch.points, strict=True)]
         parts = jnp.split(vector, np.cumsum(np.prod(shapes, axis=1))[:-1])
         return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
 
-    mean_squares = [part.sum(axis=1) for part in by_term(residuals**2)]
+    scatter = jnp.zeros_like(values)
+    if fits:  # a few readings show their own sizes poorly, so each also takes its term's mean
+        squares = [(part + part.mean(axis=1, keepdims=True)) / 2 for part in by_term(residuals**2)]
+        signs = jax.random.rademacher(jax.random.key(0), (RESAMPLES, len(residuals)), params.dtype)
+        resampled = signs * jnp.sqrt(jnp.concatenate(squares, axis=None))
+        steps = jax.lax.map(step_for, resampled, batch_size=32)
+        variance = jax.lax.scan(lambda sums, step: (sums + push(step) ** 2, None), scatter, steps)[
+            0
+        ]
+        scatter = jnp.sqrt(variance / RESAMPLES)
     influence = by_term(jnp.sum(responses**2, axis=0))[0].sum(axis=0)
-    return Findings(mean_squares, influence, values, *changes)
+    return Findings(by_term(residuals), influence, values, changes[0], changes[1], scatter)

@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxpinn.devices import on_accelerator
+from jaxpinn.devices import on_accelerator, quick_options
 from jaxpinn.expressions import Expression
 from jaxpinn.model import Frame, Model
 from jaxpinn.state import Snapshot
@@ -17,10 +17,10 @@ SMALL_BATCH = 256
 class Evaluator:
     """An expression of the network, compiled for two batch sizes whatever the number of points."""
 
-    def __init__(self, model: Model, expression: Expression) -> None:
+    def __init__(self, model: Model, expression: Expression, quickly: bool = False) -> None:
         self.model, self.expression = model, expression
         self.indices = closure({*expression.indices, (0,) * len(model.periodic)})
-        self._compiled = jax.jit(self.traced)
+        self._compiled = jax.jit(self.traced, compiler_options=quick_options() if quickly else {})
 
     def traced(self, params: Any, frame: Frame, constants: Any, coords: Any) -> Any:
         jet = self.model.jets(params, frame, coords, self.indices)

@@ -66,5 +66,14 @@ def combine(f: Callable[..., Any], parts: Iterable[Expression]) -> Expression:
     )
 
 
+def gather(parts: Iterable[Expression]) -> Expression:
+    """The tuple of the parts."""
+    return combine(lambda *values: values, parts)
+
+
+def number(value: float) -> Expression:
+    return Expression(lambda point: jnp.asarray(value, jnp.result_type(float)))
+
+
 def column(name: str) -> Expression:
     return Expression(lambda point: point.columns[name])

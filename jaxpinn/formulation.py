@@ -8,11 +8,21 @@ import numpy as np
 
 from jaxpinn.conditions import lower_derivatives
 from jaxpinn.errors import InputError
-from jaxpinn.expressions import Expression, column, combine
+from jaxpinn.expressions import Expression, column, combine, gather
+from jaxpinn.geometry import Domain
+from jaxpinn.probing import PROBES, negligible, probe, probe_points
 from jaxpinn.problem import Problem
-from jaxpinn.terms import Interior, Measured, OnFaces, OppositeSides, Points, Term, WindowStart
-
-PROBES = 16
+from jaxpinn.scope import Scope
+from jaxpinn.supports import (
+    Integrated,
+    Measured,
+    OnFaces,
+    OppositeSides,
+    Points,
+    Smoothness,
+    WindowStart,
+)
+from jaxpinn.terms import Term
 
 
 @dataclass(frozen=True)
@@ -21,10 +31,10 @@ class Formulation:
     periodic: tuple[bool, ...]
     carried: Mapping[str, Expression]  # what a time window hands to the next; empty if it cannot
 
-    def start_term(self, axis: int) -> Term:
+    def start_term(self, domain: Domain) -> Term:
         misfits = [combine(jnp.subtract, [q, column(name)]) for name, q in self.carried.items()]
         names = tuple(f"window start[{name}]" for name in self.carried)
-        return Term(names, combine(lambda *values: values, misfits), WindowStart(axis))
+        return Term(names, gather(misfits), WindowStart(domain))
 
 
 def formulate(problem: Problem) -> Formulation:
@@ -34,33 +44,38 @@ def formulate(problem: Problem) -> Formulation:
         for axis in range(len(problem.domain.names))
     )
     built_in = [seams[axis] for axis in seams if periodic[axis]]
-    conditions = tuple(
+    conditions = [
         term
         for term in problem.condition_terms
         if term not in built_in and not _enforced_by_ansatz(problem, term)
-    )
-    return Formulation(conditions, periodic, _carried_between_windows(problem))
+    ]
+    conditions += [_smoothness(problem.scope, name) for name in problem.scope.unknown_fields]
+    return Formulation(tuple(conditions), periodic, _carried_between_windows(problem))
 
 
 def fingerprint(problem: Problem) -> dict[str, list[float]]:
     """Numbers that tell this problem from another, and that a workdir can hold instead of code."""
-    prints = {"fields": _probe(problem, _fields(problem), _points(problem)).ravel().tolist()}
+    scope, fields = problem.scope, _fields(problem)
+    prints = {"fields": probe(scope, fields, probe_points(scope, fields)).ravel().tolist()}
     for term in problem.interior, *problem.condition_terms:
-        values = _probe(problem, term, _points(problem, term))
-        sums = [part.sum(axis=-1) for part in np.array_split(values, PROBES, axis=-1)]
-        where = _points(problem, term).coords.sum(axis=-1)
-        prints[", ".join(term.names)] = np.concatenate([*sums, where], axis=None).tolist()
+        points = probe_points(scope, term)
+        parts = np.array_split(probe(scope, term, points), PROBES, axis=-1)
+        sums = [*(part.sum(axis=-1) for part in parts), points.coords.sum(axis=-1)[:, :2]]
+        prints[", ".join(term.names)] = np.concatenate(sums, axis=None).tolist()
     return prints
 
 
 def _fields(problem: Problem) -> Term:
-    values = combine(lambda *values: values, map(problem.scope.lookup, problem.fields))
-    return Term(tuple(problem.fields), values, Interior())
+    values = gather(map(problem.scope.lookup, problem.fields))
+    return Term(tuple(problem.fields), values, problem.interior.support)
 
 
-def _points(problem: Problem, term: Term | None = None) -> Points:
-    support = term.support if term else Interior()
-    return support.draw(np.random.default_rng(0), problem.domain.low, problem.domain.high, PROBES)
+def _smoothness(scope: Scope, name: str) -> Term:
+    """An unknown field's curvature, which keeps it from following the noise of the data."""
+    along = scope.unknowns[name].varies_with
+    curvatures = [scope.derivative(name, [scope.domain.names.index(z)] * 2) for z in along]
+    names = tuple(f"smoothness[{name}, {z}]" for z in along)
+    return Term(names, gather(curvatures), Smoothness(scope.domain))
 
 
 def _moved(points: Points, axis: int, value: float) -> Points:
@@ -69,37 +84,22 @@ def _moved(points: Points, axis: int, value: float) -> Points:
     return points._replace(coords=coords)
 
 
-def _probe(problem: Problem, term: Term, points: Points, seed: int = 0) -> np.ndarray:
-    """A term's residuals for a jet of fixed numbers in (½, 1), where roots and logs exist."""
-    shape = len(problem.fields), points.coords[0].size
-    jet = {
-        index: np.random.default_rng([seed, *index]).uniform(0.5, 1, shape)
-        for index in term.expression.indices
-    }
-    return np.asarray(term.compiled_values(points, jet, dict(problem.constants)), float)
-
-
-def _negligible(small: np.ndarray, large: np.ndarray, roundings: float = 100) -> bool:
-    epsilon = np.finfo(jnp.result_type(float)).eps
-    return bool(np.abs(small).max() <= roundings * epsilon * np.abs(large).max())
-
-
-def _pinned(problem: Problem, term: Term, points: Points) -> tuple[np.ndarray, np.ndarray] | None:
+def _pinned(scope: Scope, term: Term, points: Points) -> tuple[np.ndarray, np.ndarray] | None:
     """If the network has no say in a term at these points: its values there and in the interior."""
     anywhere = np.random.default_rng(0).uniform(size=points.coords.shape)
-    low, high = problem.domain.low[:, None, None], problem.domain.high[:, None, None]
+    low, high = scope.domain.low[:, None, None], scope.domain.high[:, None, None]
     inside = points._replace(coords=low + (high - low) * anywhere)
     here, elsewhere = (
-        [_probe(problem, term, where, seed) for seed in range(2)] for where in (points, inside)
+        [probe(scope, term, where, seed) for seed in range(2)] for where in (points, inside)
     )
-    pinned = _negligible(here[0] - here[1], elsewhere[0] - elsewhere[1])
+    pinned = negligible(here[0] - here[1], elsewhere[0] - elsewhere[1])
     return (here[0], elsewhere[0]) if pinned else None
 
 
 def _enforced_by_ansatz(problem: Problem, term: Term) -> bool:
     if problem.ansatz is None or not isinstance(term.support, OnFaces):
         return False
-    if (values := _pinned(problem, term, _points(problem, term))) is None:
+    if (values := _pinned(problem.scope, term, probe_points(problem.scope, term))) is None:
         return False
     if np.abs(values[0]).max() > 1e-4 * np.abs(values[1]).max():
         raise InputError(
@@ -111,36 +111,38 @@ def _enforced_by_ansatz(problem: Problem, term: Term) -> bool:
 
 def _smoothly_periodic(problem: Problem, axis: int) -> bool:
     """Whether every function of the problem, with two derivatives, agrees across the seam."""
-    ends = problem.domain.low[axis], problem.domain.high[axis]
+    scope, ends = problem.scope, (problem.domain.low[axis], problem.domain.high[axis])
+    if scope.regions:
+        return False
     for term in _fields(problem), problem.interior, *problem.condition_terms:
-        if isinstance(term.support, Measured | OppositeSides):
+        if isinstance(term.support, Measured | OppositeSides | Integrated):
             continue
-        if any(axis in face.fixed for face in getattr(term.support, "faces", ())):
+        if any(axis in face.fixed for face in term.support.faces):
             continue
         first = term.expression.derivative(axis)
         parts = [term.expression, first, first.derivative(axis)]
         smooth = Term(term.names * 3, combine(lambda *a: sum(a, ()), parts), term.support)
-        points = _points(problem, term)
-        left, right = (_probe(problem, smooth, _moved(points, axis, end)) for end in ends)
-        rows = zip(left - right, _probe(problem, smooth, points), strict=True)
-        if not all(_negligible(jump, typical, 1000) for jump, typical in rows):
+        points = probe_points(scope, term)
+        left, right = (probe(scope, smooth, _moved(points, axis, end)) for end in ends)
+        rows = zip(left - right, probe(scope, smooth, points), strict=True)
+        if not all(negligible(jump, typical, 1000) for jump, typical in rows):
             return False
     return True
 
 
 def _carried_between_windows(problem: Problem) -> dict[str, Expression]:
     """The state of an initial-value problem; nothing for a problem that must be solved whole."""
-    domain, time = problem.domain, problem.domain.time
-    if time is None:
+    scope, domain, time = problem.scope, problem.domain, problem.domain.time
+    if time is None or scope.unknowns:
         return {}
-    for term in problem.condition_terms:
-        times = [face.fixed.get(time) for face in getattr(term.support, "faces", ())]
-        if isinstance(term.support, Measured) or term.support == OppositeSides(time):
+    for support in (term.support for term in problem.condition_terms):
+        over_time = isinstance(support, Integrated) and not domain.space
+        if over_time or isinstance(support, Measured) or getattr(support, "axis", None) == time:
             return {}
-        if any(t not in (None, domain.low[time]) for t in times):
+        if any(face.fixed.get(time) not in (None, domain.low[time]) for face in support.faces):
             return {}
     if problem.ansatz is not None:  # it may build in a condition at the end time
-        at_end = _moved(_points(problem), time, domain.high[time])
-        if _pinned(problem, _fields(problem), at_end):
+        at_end = _moved(probe_points(scope, problem.interior), time, domain.high[time])
+        if _pinned(scope, _fields(problem), at_end):
             return {}
-    return lower_derivatives(problem.scope, problem.interior.expression, time, at_least=0)
+    return lower_derivatives(scope, problem.interior.expression, time, at_least=0)

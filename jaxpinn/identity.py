@@ -2,16 +2,19 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import jax
 import numpy as np
 
+from jaxpinn import constants, geometry
 from jaxpinn.formulation import fingerprint
+from jaxpinn.geometry import Box, Regions
 from jaxpinn.model import Frame, Model
 from jaxpinn.problem import Problem
 from jaxpinn.recipes import Recipe
+from jaxpinn.scope import Scope
 
 
 def identify(
@@ -19,7 +22,7 @@ def identify(
 ) -> dict[str, Any]:
     """`model` is given when its network is the user's."""
     identity = {
-        "constants": problem.constants,
+        "constants": problem.scope.numbers,
         "problem": describe_problem(problem),
         "curriculum": problem.stages,
         "recipe": recipe.name,
@@ -34,7 +37,25 @@ def identify(
 def describe_problem(problem: Problem) -> dict[str, Any]:
     probes = {name: np.nan_to_num(values).tolist() for name, values in fingerprint(problem).items()}
     bounds = [[name, *interval] for name, interval in problem.domain.bounds.items()]
-    return {"domain": bounds, "fields": list(problem.fields), "probes": probes}
+    special = {k: v for k, v in problem.constants.items() if k not in problem.scope.numbers}
+    optional = {
+        "shape": None if isinstance(problem.domain, Box) else problem.domain.describe(),
+        "regions": [[name, shape.describe()] for name, shape in problem.regions.items()],
+        "constants": [[name, constants.describe(value)] for name, value in special.items()],
+    }
+    described = {"domain": bounds, "fields": list(problem.fields), "probes": probes}
+    return json.loads(json.dumps(described | {k: v for k, v in optional.items() if v}))
+
+
+def rebuild_scope(identity: Mapping[str, Any]) -> Scope:
+    """The names of a saved problem, without its functions."""
+    saved = identity["problem"]
+    box = ["Box", {name: span for name, *span in saved["domain"]}]
+    domain = geometry.rebuild(saved.get("shape", box))
+    regions = {name: geometry.rebuild(shape) for name, shape in saved.get("regions", ())}
+    special = {name: constants.rebuild(value) for name, value in saved.get("constants", ())}
+    known = identity["constants"] | special
+    return Scope(domain, tuple(saved["fields"]), known, Regions(domain, regions))
 
 
 def describe_network(model: Model) -> dict[str, Any]:
@@ -42,6 +63,7 @@ def describe_network(model: Model) -> dict[str, Any]:
     if model.carries_jets:
         names = [spec.name for spec in fields(model.network) if spec.name not in ("parent", "name")]
         return {name: getattr(model.network, name) for name in names}
+    model = replace(model, unknowns=())
     rng, ones = np.random.default_rng(0), np.ones(len(model.periodic), model.dtype)
     frame = Frame(-ones, ones, *np.array([[0], [1]], model.dtype))
     params = rng.normal(0, 0.3, model.size).astype(model.dtype)

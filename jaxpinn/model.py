@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -14,6 +15,7 @@ from jax.flatten_util import ravel_pytree
 from jaxpinn.devices import tile_size
 from jaxpinn.errors import InputError
 from jaxpinn.networks import MLP
+from jaxpinn.series import Series
 from jaxpinn.taylor import Index, Jet, compose, cos_derivatives, shift, sin_derivatives, total
 
 
@@ -31,16 +33,21 @@ class Size(NamedTuple):
 
     width: int
     depth: int
+    waves: bool = False  # whether sines replace its activation
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A Flax module from a point's features to its fields, over one flat parameter vector."""
+    """A Flax module from a point's features to its fields, over one flat parameter vector.
+
+    Each unknown is one more output, after the network's, and its coefficients end the vector.
+    """
 
     network: nn.Module
     periodic: tuple[bool, ...]  # per coordinate: whether it enters as a cosine and a sine
     outputs: int
     dtype: str
+    unknowns: tuple[Series, ...] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.network, nn.Module):
@@ -60,24 +67,37 @@ class Model:
     def tile(self) -> int:
         return tile_size(self.network.width if self.carries_jets else 64)
 
-    @cached_property
+    @property
     def size(self) -> int:
+        return self.network_size + sum(series.size for series in self.unknowns)
+
+    @cached_property
+    def coefficients(self) -> list[slice]:
+        """Where each unknown stands in the parameters."""
+        ends = np.cumsum([self.network_size, *(series.size for series in self.unknowns)])
+        return [slice(start, end) for start, end in pairwise(ends.tolist())]
+
+    @cached_property
+    def network_size(self) -> int:
         if self.carries_jets:
-            return sum(rows * columns for rows, columns in self.network.shapes(self.inputs))
+            return len(self.network.initial_deviations(self.inputs))
         return sum(leaf.size for leaf in jax.tree.leaves(self._shapes))
 
     def initial_params(self, rng: np.random.Generator) -> np.ndarray:
         if self.carries_jets:  # NumPy saves compiling a generator
-            params = self.network.initial_deviations(self.inputs) * rng.normal(size=self.size)
+            params = self.network.initial_deviations(self.inputs)
+            params *= rng.normal(size=len(params))
         else:
             key = jax.random.key(rng.integers(2**31))
             params = ravel_pytree(jax.jit(self.network.init)(key, self._example))[0]
-        return np.asarray(params, self.dtype)
+        return np.pad(np.asarray(params, self.dtype), (0, self.size - len(params)))
 
     def resized(self, size: Size) -> "Model":
         if not self.carries_jets:
             return self
-        return replace(self, network=self.network.clone(**size._asdict()))
+        activation = "sin" if size.waves else self.network.activation
+        network = self.network.clone(width=size.width, depth=size.depth, activation=activation)
+        return replace(self, network=network)
 
     def features(self, frame: Frame, coords: Sequence[Any], indices: Sequence[Index]) -> list[Jet]:
         """The jet of each input of the network."""
@@ -94,10 +114,15 @@ class Model:
 
     def jets(self, params: Any, frame: Frame, coords: Any, indices: Sequence[Index]) -> Jet:
         """The derivatives at `coords` (coordinates, points), each (outputs, points)."""
+        weights = params[: self.network_size]
         if self.carries_jets:
-            jet = self.network.jets(params, self.features(frame, coords, indices), indices)
+            jet = self.network.jets(weights, self.features(frame, coords, indices), indices)
         else:
-            jet = jax.vmap(lambda z: self._nested(params, frame, z, indices), -1, -1)(coords)
+            jet = jax.vmap(lambda z: self._nested(weights, frame, z, indices), -1, -1)(coords)
+        for series, part in zip(self.unknowns, self.coefficients, strict=True):
+            basis = series.basis(frame.low, frame.high, coords, indices)
+            rows = {i: params[part] @ basis[i] if i in basis else 0 * coords[0] for i in jet}
+            jet = {index: jnp.vstack([value, rows[index]]) for index, value in jet.items()}
         jet = {index: frame.scale[:, None] * value for index, value in jet.items()}
         jet[indices[0]] += frame.offset[:, None]
         return jet
@@ -107,6 +132,17 @@ class Model:
     ) -> list[jax.Array]:
         """Each point's gradient of <cotangent, jets>, as (weights, points) blocks in flat order."""
         cotangent = {index: frame.scale[:, None] * value for index, value in cotangent.items()}
+        own = {index: value[: self.outputs] for index, value in cotangent.items()}
+        blocks = self._network_jacobian(params[: self.network_size], frame, coords, indices, own)
+        for row, series in enumerate(self.unknowns, self.outputs):
+            basis = series.basis(frame.low, frame.high, coords, indices)
+            slopes = total(value * cotangent[index][row] for index, value in basis.items())
+            blocks[-1] = jnp.vstack([blocks[-1], slopes])
+        return blocks
+
+    def _network_jacobian(
+        self, params: Any, frame: Frame, coords: Any, indices: Sequence[Index], cotangent: Jet
+    ) -> list[jax.Array]:
         if self.carries_jets:
             features = self.features(frame, coords, indices)
             return self.network.jacobian(params, features, indices, cotangent)
@@ -151,7 +187,7 @@ class Model:
         if output.size != self.outputs:
             raise InputError(
                 f"The network must map a point's {self.inputs} features to {self.outputs} "
-                f"value(s), one a field; it gave the shape {output.shape}."
+                f"value(s), one a field and region; it gave the shape {output.shape}."
             )
         if set(variables) != {"params"}:
             raise InputError(f"The network's variables must be 'params'; got {list(variables)}.")

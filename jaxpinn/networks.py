@@ -12,6 +12,7 @@ import numpy as np
 from jaxpinn.errors import InputError, require_choice
 from jaxpinn.taylor import ACTIVATIONS, Index, Jet, compose, total
 
+SLOPE_GAIN = 10.0  # makes Adam move an adaptive slope faster than a weight
 BLOCK_WEIGHTS = 320  # Jacobian blocks this small let the Gram matrix skip nearly half its entries
 
 
@@ -20,6 +21,9 @@ class MLP(nn.Module):
 
     The one parameter, `weights`, is a flat vector: for each layer a (1 + inputs, outputs) matrix
     whose first row is the bias. The solver sets `outputs` to the number of fields.
+
+    An adaptive activation is f(s · z), where each hidden layer's slope s = 1 + 10 a is trained. The
+    numbers a end the vector.
     """
 
     width: int = 64
@@ -51,13 +55,16 @@ class MLP(nn.Module):
         sizes = [inputs, *[self.width] * self.depth, self.outputs]
         return [(1 + fan_in, fan_out) for fan_in, fan_out in pairwise(sizes)]
 
+    @property
+    def slopes(self) -> int:
+        return self.depth * self.activation.startswith("adaptive")
+
     @nn.nowrap
     def layers(self, weights: Any, inputs: int) -> list[Any]:
-        """Cut the flat vector (NumPy or JAX) into one matrix a layer."""
-        layers, start = [], 0
-        for rows, columns in self.shapes(inputs):
-            layers.append(weights[start : start + rows * columns].reshape(rows, columns))
-            start += rows * columns
+        """One matrix a layer, with any adaptive slope multiplied in."""
+        *layers, slopes = self._cut(weights, inputs)
+        for depth in range(self.slopes):
+            layers[depth] = layers[depth] * (1 + SLOPE_GAIN * slopes[depth])
         return layers
 
     @nn.nowrap
@@ -66,16 +73,27 @@ class MLP(nn.Module):
         layers[0] *= self.input_gain
         for layer in layers:
             layer[0] = self.bias_deviation
-        return np.concatenate(layers, axis=None)
+        return np.concatenate([*layers, np.zeros(self.slopes)], axis=None)
 
     @nn.nowrap
     def embed(self, weights: np.ndarray, wider: "MLP", fresh: np.ndarray, inputs: int) -> Any:
         """Weights for a wider network that computes the same function; new units start `fresh`."""
         fresh = fresh.copy()
-        for old, new in zip(self.layers(weights, inputs), wider.layers(fresh, inputs), strict=True):
+        *layers, rest = zip(self._cut(weights, inputs), wider._cut(fresh, inputs), strict=True)
+        rest[1][:] = rest[0]
+        for old, new in layers:
             new[:, : old.shape[1]] = 0
             new[: old.shape[0], : old.shape[1]] = old
         return fresh
+
+    @nn.nowrap
+    def remap(self, weights: np.ndarray, inputs: int, factors: Any, shifts: Any) -> np.ndarray:
+        """Weights that give each output times its factor, plus its shift."""
+        weights = weights.copy()
+        last = self._cut(weights, inputs)[-2]
+        last *= factors
+        last[0] += shifts
+        return weights
 
     @nn.nowrap
     def jets(self, weights: jax.Array, features: Sequence[Jet], indices: Sequence[Index]) -> Jet:
@@ -113,7 +131,23 @@ class MLP(nn.Module):
                 part = slice(rows[0], rows[-1] + 1)
                 outer = total(value[part, None] * slope[index] for index, value in inputs.items())
                 blocks.append(outer.reshape(-1, count))
-        return blocks
+        return self._through_slopes(weights, len(features), blocks) if self.slopes else blocks
+
+    @nn.nowrap
+    def _cut(self, weights: Any, inputs: int) -> list[Any]:
+        """The flat vector (NumPy or JAX) as one matrix a layer, and then the rest of it."""
+        parts, start = [], 0
+        for rows, columns in self.shapes(inputs):
+            parts.append(weights[start : start + rows * columns].reshape(rows, columns))
+            start += rows * columns
+        return [*parts, weights[start:]]
+
+    @nn.nowrap
+    def _through_slopes(self, weights: Any, inputs: int, blocks: list[Any]) -> list[jax.Array]:
+        """Turn a Jacobian by the matrices of `layers` into one by the flat vector."""
+        pull = jax.vjp(lambda w: jnp.concatenate(self.layers(w, inputs), axis=None), weights)[1]
+        whole = jax.vmap(pull, -1, -1)(jnp.vstack(blocks))[0]
+        return jnp.split(whole, np.cumsum([len(block) for block in blocks])[:-1])
 
     @nn.nowrap
     def _propagate(

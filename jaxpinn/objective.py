@@ -11,8 +11,9 @@ import numpy as np
 
 from jaxpinn.devices import map_tiles, shard_points, sum_tiles
 from jaxpinn.model import Frame, Model
+from jaxpinn.supports import Points
 from jaxpinn.taylor import Index, Jet, closure, total
-from jaxpinn.terms import Points, Term
+from jaxpinn.terms import Term
 
 
 class Batch(NamedTuple):
@@ -35,7 +36,7 @@ class Rows(NamedTuple):
 class Objective:
     """The loss is the squared norm of one residual vector, ordered by term, residual and point.
 
-    The equation is the first term, and terms with two sides come last.
+    The equation is the first term, and terms are ordered by their number of sides.
     """
 
     model: Model
@@ -88,7 +89,7 @@ class Objective:
         for term, points, *rest in self._parts(params, batch):
             values, cotangents = linearise_term(term, points, *rest)
             residuals.append(values)
-            group = groups.setdefault(len(term.signs), [])
+            group = groups.setdefault(len(term.support.signs), [])
             group += [Rows(points.coords, cotangent) for cotangent in cotangents]
         rows = [jax.tree.map(lambda *a: jnp.concatenate(a, -1), *g) for g in groups.values()]
         return jnp.concatenate(residuals, axis=None), rows
@@ -111,7 +112,7 @@ class Objective:
             coords, cotangent = jax.tree.map(_flat, shard_points(rows) if shard else rows)
             blocks = self.model.jacobian(params, frame, coords, self.indices, cotangent)
             if (sides := rows.coords.shape[1]) > 1:
-                blocks = [total(jnp.split(block, sides, axis=1)) for block in blocks]
+                blocks = [block.reshape(len(block), sides, -1).sum(axis=1) for block in blocks]
             parts.append(blocks)
         return [jnp.concatenate(blocks, axis=1) for blocks in zip(*parts, strict=True)]
 

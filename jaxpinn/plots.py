@@ -1,14 +1,15 @@
-"""Figures of a solution. No other module imports Matplotlib, and this one leaves pyplot alone."""
+"""Figures of a problem and of its solution. No other module of the library imports Matplotlib."""
 
+import io
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import matplotlib.figure
 import numpy as np
 from matplotlib.colors import LogNorm
-from matplotlib.figure import Figure
 
-from jaxpinn import accuracy
-from jaxpinn.geometry import TIME
+from jaxpinn.geometry import TIME, Domain, grid
 
 if TYPE_CHECKING:
     from jaxpinn.solution import Solution
@@ -17,46 +18,84 @@ SLICES = 0.0, 0.25, 0.5, 0.75, 1.0
 MOST_POINTS_DRAWN = 30_000
 
 
-class View:
-    """The solution on a grid along at most two coordinates, time first; the rest are held midway.
+class Figure(matplotlib.figure.Figure):
+    """One that a notebook shows, though pyplot knows nothing of it."""
 
-    With two or more coordinates in space, time is held at its end.
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := io.BytesIO(), format="png")
+        return image.getvalue()
+
+
+class View:
+    """The solution on a grid along at most two coordinates.
+
+    The first of the others, which is time if it can be, is held `at` a share of its span, and the
+    rest are held midway. `exact` is the reference on the whole `grid`, if there is one.
     """
 
-    def __init__(self, solution: "Solution") -> None:
-        domain, axes = solution.domain, accuracy.grid(solution.domain)
-        space = [domain.names[axis] for axis in domain.space]
-        self.names = space[:2] if len(space) > 1 or TIME not in axes else [TIME, *space]
+    def __init__(self, solution: "Solution", exact: Any = None, at: float = 1.0) -> None:
+        domain, axes = solution.domain, grid(solution.domain)
+        self.names, others = _arrange(domain)
         self.held = {
-            name: axes[name][-1 if name == TIME else len(axes[name]) // 2]
-            for name in domain.names
-            if name not in self.names
+            name: axes[name][round((at if name == others[0] else 0.5) * (len(axes[name]) - 1))]
+            for name in others
         }
+        self.to_scale = set(self.names) <= set(domain.space_names)
         self.axes = [axes[name] for name in self.names]
         mesh = dict(zip(self.names, np.meshgrid(*self.axes, indexing="ij"), strict=True))
-        self.fields = {name: solution(name, **mesh, **self.held) for name in solution.fields}
-        exact = accuracy.reference(solution, axes, solution.record.identity["constants"])
-        self.exact = (
-            None if exact is None else exact.transpose([*map(domain.names.index, self.names)])
-        )
+        shown = *solution.fields, *solution.scope.unknown_fields
+        self.fields = {name: solution(name, **mesh, **self.held) for name in shown}
+        order = [*map(domain.names.index, self.names)]
+        self.exact = None if exact is None else exact.transpose(order)
 
     def draw(self, axes: Any, values: np.ndarray, title: str, **style: Any) -> None:
-        held = "".join(f", {name} = {value:g}" for name, value in self.held.items())
+        held = "".join(f", {name} = {value:g}" for name, value in list(self.held.items())[:2])
         axes.set(title=title + held, xlabel=self.names[0])
         if values.ndim == 1:
             axes.plot(self.axes[0], values)
             return
         extent = [axis[end] for axis in self.axes for end in (0, -1)]
-        image = axes.imshow(values.T, origin="lower", extent=extent, aspect="auto", **style)
+        squat = 1 / 5 < np.ptp(self.axes[0]) / np.ptp(self.axes[1]) < 5
+        aspect = "equal" if self.to_scale and squat else "auto"
+        image = axes.imshow(values.T, origin="lower", extent=extent, aspect=aspect, **style)
         axes.set_ylabel(self.names[1])
         axes.figure.colorbar(image, ax=axes)
 
 
+def problem_figure(domain: Domain, points: Mapping[str, np.ndarray]) -> Figure:
+    """Each term's points (coordinates, count), the equation's first, in up to three dimensions."""
+    shown, others = _arrange(domain)
+    names, figure = [*shown, *others][:3], Figure(figsize=(7.5, 5), layout="constrained")
+    axes: Any = figure.add_subplot(projection="3d" if len(names) == 3 else None)
+    marks = []
+    for number, coords in enumerate(points.values()):
+        rows = coords[
+            [*map(domain.names.index, names)], :: coords.shape[1] // MOST_POINTS_DRAWN + 1
+        ]
+        rows = [rows[0], np.full(rows.shape[1], number)] if len(names) == 1 else rows
+        marks.append(axes.scatter(*rows, **{"s": 10} if number else {"s": 2, "color": "0.7"}))
+    axes.set(**{f"{axis}label": name for axis, name in zip("xyz", names, strict=False)})
+    if len(names) == 1:
+        axes.set_yticks([])
+    legend = figure.legend(marks, ["term"] * len(marks), loc="outside right upper")
+    for text, name in zip(legend.get_texts(), points, strict=True):
+        text.set(text=name, parse_math=False)
+    return figure
+
+
 def solution_figure(solution: "Solution", view: View | None = None) -> Figure:
-    view = view or View(solution)
-    figure, panels = _panels(len(view.fields))
-    for axes, (name, values) in zip(panels[:, 0], view.fields.items(), strict=True):
-        view.draw(axes, values, name, cmap="viridis")
+    """A row for each field. With more than two coordinates, a column for each of several slices."""
+    _, others = _arrange(solution.domain)
+    if others:
+        shares = (0.25, 0.5, 0.75) if others[0] in solution.domain.space_names else SLICES[::2]
+        views = [View(solution, at=share) for share in shares]
+    else:
+        views = [view or View(solution)]
+    figure, panels = _panels(len(views[0].fields), len(views), width=7 if not others else 4.5)
+    for row, name in zip(panels, views[0].fields, strict=True):
+        every = np.ma.masked_invalid([view.fields[name] for view in views])
+        for axes, view in zip(row, views, strict=True):
+            view.draw(axes, view.fields[name], name, vmin=every.min(), vmax=every.max())
     return figure
 
 
@@ -101,7 +140,7 @@ def loss_figure(solution: "Solution") -> Figure:
     figure, panels = _panels(1, width=8.5)
     axes, stages = panels[0, 0], solution.record.state.stages
     varied = [
-        name for name, value in stages[0].constants.items() if value != solution.constants[name]
+        name for name, value in stages[0].constants.items() if value != stages[-1].constants[name]
     ]
     for number, stage in enumerate(stages):
         entries = [e for e in solution.history if e["stage"] == number and e["loss"]]
@@ -115,8 +154,8 @@ def loss_figure(solution: "Solution") -> Figure:
     return figure
 
 
-def save_all(solution: "Solution", folder: Path) -> None:
-    view = View(solution)
+def save_all(solution: "Solution", exact: np.ndarray | None, folder: Path) -> None:
+    view = View(solution, exact, at=1.0 if solution.domain.time is not None else 0.5)
     figures = {
         "solution": solution_figure(solution, view),
         "points": points_figure(solution, view),
@@ -129,6 +168,14 @@ def save_all(solution: "Solution", folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     for name, figure in figures.items():
         figure.savefig(folder / f"{name}.png", dpi=120)
+
+
+def _arrange(domain: Domain) -> tuple[list[str], list[str]]:
+    """The coordinates to draw along, and the others. Time comes first in either."""
+    space = list(domain.space_names)
+    rest = sorted((name for name in domain.names if name not in space), key=lambda n: n != TIME)
+    shown = [*space, *rest][:2]
+    return sorted(shown, key=lambda n: n != TIME), [n for n in [*rest, *space] if n not in shown]
 
 
 def _panels(

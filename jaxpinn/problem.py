@@ -2,14 +2,22 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxpinn.constants import Range, checked
 from jaxpinn.errors import InputError, finite_number, require_choice
-from jaxpinn.geometry import Box
-from jaxpinn.scope import Scope
-from jaxpinn.terms import Interior, Term, make_term
+from jaxpinn.expressions import combine, number
+from jaxpinn.geometry import Domain, Regions
+from jaxpinn.geometry.domain import Ranged
+from jaxpinn.probing import probe_points, residuals_of
+from jaxpinn.scope import Scope, collision
+from jaxpinn.supports import Interior
+from jaxpinn.terms import Term, make_term
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(eq=False)
@@ -22,37 +30,39 @@ class Problem:
         domain: Where the equation holds.
         conditions: Conditions by name, or a list of them.
         fields: The unknown functions.
-        constants: Numbers that functions may name as arguments.
-        curriculum: For some constants, easier values to solve first, easiest first.
+        constants: What functions may name as arguments: numbers, `Unknown`, `Range`, `Piecewise`.
+        curriculum: For some constants, easier values to solve first, easiest first. From a single
+            value, the `fast` recipe chooses the stages itself.
         definitions: Named functions, which can be used and differentiated like fields.
+        regions: Named shapes that fill the domain; fields may kink or jump between them.
         ansatz: Turns the network's raw outputs into the fields, to build conditions in.
         settings: Changes to a named recipe that suit this problem; `solve` can override them.
         variants: By the name of a recipe, other values of the attributes above to use with it.
     """
 
     equation: Callable
-    domain: Box
+    domain: Domain
     conditions: Mapping[str, Any] | Sequence[Any] = ()
     _: KW_ONLY
     fields: Sequence[str] = ("u",)
-    constants: Mapping[str, float] = field(default_factory=dict)
-    curriculum: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    constants: Mapping[str, Any] = field(default_factory=dict)
+    curriculum: Mapping[str, Any] = field(default_factory=dict)
     definitions: Mapping[str, Callable] = field(default_factory=dict)
+    regions: Mapping[str, Domain] = field(default_factory=dict)
     ansatz: Callable | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     builtin: str | None = field(default=None, init=False)  # for reloading and scoring, not solving
 
     def __post_init__(self) -> None:
-        if not isinstance(self.domain, Box):
-            raise InputError(f"The domain must be a Box; got {self.domain!r}.")
+        if not isinstance(self.domain, Domain):
+            raise InputError(f"The domain must be a Box, Ball or Polygon; got {self.domain!r}.")
         self.fields = (self.fields,) if isinstance(self.fields, str) else tuple(self.fields)
-        self.constants = {
-            name: finite_number(f"The constant {name}", value)
-            for name, value in self.constants.items()
-        }
+        self.constants = {name: checked(name, value) for name, value in self.constants.items()}
+        self.domain = self._with_ranges()
+        regions = Regions(self.domain, self.regions)
         self.scope = Scope(
-            self.domain, self.fields, tuple(self.constants), self.definitions, self.ansatz
+            self.domain, self.fields, self.constants, regions, self.definitions, self.ansatz
         )
         self.scope.check()
         for name in (*self.fields, *self.definitions):
@@ -64,8 +74,32 @@ class Problem:
                 for name, _ in term.expression.reads}  # fmt: skip
         if unused := [name for name in self.fields if name not in used]:
             raise InputError(f"No equation or condition names the field {unused[0]!r}.")
+        if unused := [name for name in self.scope.unknowns if name not in used]:
+            raise InputError(f"No equation or condition names the unknown {unused[0]!r}.")
 
-    def with_constants(self, **constants: float) -> "Problem":
+    def check(self, candidate: Callable, **constants: float) -> dict[str, float]:
+        """Each term's root mean square residual for a solution that you propose.
+
+        `candidate` is a function of coordinates and constants, and returns a dict for a system.
+        Unknowns have their guesses, unless `constants` gives them values.
+        """
+        self._refuse_incomplete(candidate)
+        for name in constants:
+            require_choice("constant", name, [*self.scope.numbers, *self.scope.unknowns])
+        stated = self._changed(ansatz=candidate)
+        return residuals_of(stated.scope, [stated.interior, *stated.condition_terms], constants)
+
+    def plot(self) -> "Figure":
+        """A Matplotlib figure of where the points of the equation and of each condition fall."""
+        from jaxpinn import plots
+
+        points = {"equation": probe_points(self.scope, self.interior, 2000)}
+        for (name, _), term in zip(self._named_conditions(), self.condition_terms, strict=True):
+            points[name] = probe_points(self.scope, term, 200)
+        flat = {name: drawn.coords.reshape(len(drawn.coords), -1) for name, drawn in points.items()}
+        return plots.problem_figure(self.domain, flat)
+
+    def with_constants(self, **constants: Any) -> "Problem":
         """The same problem with other target values; the curriculum is cut to end there."""
         for name in constants:
             require_choice("constant", name, self.constants)
@@ -80,33 +114,59 @@ class Problem:
         problem.builtin = self.builtin
         return problem
 
+    def _with_ranges(self) -> Domain:
+        domain = self.domain.base if isinstance(self.domain, Ranged) else self.domain
+        ranges = {k: (v.low, v.high) for k, v in self.constants.items() if isinstance(v, Range)}
+        if shared := set(ranges) & set(domain.names):
+            raise collision(min(shared))
+        return Ranged(domain, ranges) if ranges else domain
+
+    def _refuse_incomplete(self, candidate: Callable) -> None:
+        fieldless = Scope(self.domain, (), self.constants, self.scope.regions)
+        value = fieldless.bind(candidate, "The candidate")
+        given = make_term("", value, self.interior.support, fieldless).names
+        lone = given == ("",) and len(self.fields) == 1
+        if not lone and set(given) != {f"[{name}]" for name in self.fields}:
+            raise InputError(f"The candidate must return a dict of the fields {self.fields}.")
+
     def _stages(self) -> list[dict[str, float]]:
         """The constants of each stage; no list passes its target, and the last stage is that."""
-        lists = {}
+        lists, numbers = {}, self.scope.numbers
         for name, given in self.curriculum.items():
-            require_choice("constant in the curriculum", name, self.constants)
+            require_choice("constant in the curriculum", name, numbers)
+            given = [given] if isinstance(given, float | int) else given
             if np.ndim(given) != 1:
                 raise InputError(f"The curriculum of {name} must be a list; got {given!r}.")
             values = np.array([finite_number(f"A curriculum value of {name}", v) for v in given])
             steps = np.diff(values)
             if (steps > 0).any() and (steps < 0).any():
                 raise InputError(f"The curriculum of {name} must rise or fall; got {list(given)}.")
-            target = self.constants[name]
+            target = numbers[name]
             beyond = (values - target) * np.sign(steps.sum()) > 0
             lists[name] = np.where(beyond | np.isclose(values, target, 1e-9, 0), target, values)
         if len({len(values) for values in lists.values()}) > 1:
             raise InputError("The lists of a curriculum advance together, so need one length.")
         rows = zip(*(values.tolist() for values in lists.values()), strict=True)
-        stages = [{**self.constants, **dict(zip(lists, row, strict=True))} for row in rows]
-        return [*(stage for stage in stages if stage != self.constants), dict(self.constants)]
+        stages = [{**numbers, **dict(zip(lists, row, strict=True))} for row in rows]
+        return [*(stage for stage in stages if stage != numbers), numbers]
 
     def _interior(self) -> Term:
         expression = self.scope.bind(self.equation, "The equation")
-        if not expression.reads:
+        if not any(name in self.fields for name, _ in expression.reads):
             raise InputError(f"The equation names none of the fields {self.fields}.")
         if expression.uses_normal:
             raise InputError("The equation names a normal, which exists only on the boundary.")
-        return make_term("equation", expression, Interior(), self.scope)
+        term = make_term("equation", expression, Interior(self.domain), self.scope)
+        return self._by_region(term) if self.regions else term
+
+    def _by_region(self, term: Term) -> Term:
+        """The residuals of each region apart, and zero outside it, so that each has its weight."""
+        count, parts = len(self.regions), []
+        for side in range(count):
+            within = self.scope.by_region([number(other == side) for other in range(count)])
+            parts.append(combine(_masked, [within, term.expression]))
+        names = tuple(f"{name} in {region}" for region in self.regions for name in term.names)
+        return Term(names, combine(lambda *a: sum(a, ()), parts), term.support)
 
     def _named_conditions(self) -> list[tuple[str, Any]]:
         if isinstance(self.conditions, Mapping):
@@ -119,10 +179,14 @@ class Problem:
             raise InputError("A condition cannot be called 'equation'.")
         if not hasattr(condition, "term"):
             raise InputError(
-                f"The condition {name!r} must be a Dirichlet, Neumann, Periodic, Data or "
-                f"Condition; got {condition!r}."
+                f"The condition {name!r} must be a Dirichlet, Neumann, Periodic, Integral, "
+                f"Interface, Data or Condition; got {condition!r}."
             )
         try:
             return condition.term(name, self.scope, self.interior.expression)
         except InputError as error:
             raise InputError(f"The condition {name!r}: {error}") from error.__cause__
+
+
+def _masked(within: Any, residuals: tuple) -> tuple:
+    return tuple(within * residual for residual in residuals)

@@ -10,6 +10,7 @@ from jaxpinn.errors import InputError, require_choice
 from jaxpinn.methods import METHODS
 
 MAX_POINTS = 5_000_000
+ACTIVATIONS = "tanh", "sin", "adaptive_tanh", "adaptive_sin"  # `--help` must not wait for JAX
 OPTIMISERS = {
     "gauss_newton": ("gauss_newton",),
     "adam_lbfgs": ("adam", "lbfgs"),
@@ -38,11 +39,11 @@ class Recipe:
 
     width: int = setting(0, "Units in a hidden layer; 0 suits the problem and device.", most=4096)
     depth: int = setting(0, "Hidden layers; 0 suits the problem.", most=64)
-    activation: str = setting("tanh", "Activation function.", choices=("tanh", "sin"))
+    activation: str = setting("tanh", "Activation function.", choices=ACTIVATIONS)
     input_gain: float = setting(2.0, "Factor on the first layer's initial weights.", 1e-6)
     bias_deviation: float = setting(0.1, "Standard deviation of the initial biases.")
 
-    points: int = setting(0, "Interior points; 0 keeps four for each weight.", most=MAX_POINTS)
+    points: int = setting(0, "Interior points; 0 keeps four residuals a weight.", most=MAX_POINTS)
     condition_points: int = setting(0, "Points of each condition; 0 scales.", most=MAX_POINTS)
     balance: bool = setting(True, "Scale the fields and weigh the terms automatically.")
     condition_weight: float = setting(0.5, "Factor on the residuals of conditions.", 1e-9)
@@ -136,6 +137,16 @@ RECIPES = {
         adaptive=False,
     ),
 }
+RECIPES["paper_gpinn"] = replace(
+    RECIPES["paper"],
+    name="paper_gpinn",
+    method="vanilla",
+    width=50,
+    points=1000,
+    condition_points=100,
+    optimiser="adam",
+    adam_steps=20_000,
+)
 
 
 def recipe_name(recipe: "str | Recipe") -> str:

@@ -12,6 +12,7 @@ import numpy as np
 
 from jaxpinn import __version__, accuracy
 from jaxpinn.errors import StorageError
+from jaxpinn.geometry import grid
 from jaxpinn.solution import Solution
 from jaxpinn.workdir import HISTORY, PLOTS, RESULT, Workdir
 
@@ -27,8 +28,10 @@ def write(solution: Solution, workdir: Workdir, plots: bool) -> dict[str, Any]:
     if finished and plots:
         from jaxpinn.plots import save_all
 
+        constants = solution.record.identity["constants"]
+        exact = accuracy.reference(solution, grid(solution.domain), constants)
         try:
-            save_all(solution, workdir.path / PLOTS)
+            save_all(solution, exact, workdir.path / PLOTS)
         except OSError as error:
             raise StorageError.at(workdir.path / PLOTS, error) from error
     return result
@@ -36,7 +39,7 @@ def write(solution: Solution, workdir: Workdir, plots: bool) -> dict[str, Any]:
 
 def write_ensemble(results: list[dict[str, Any]], workdir: Workdir) -> None:
     """The worst status, and the mean and the sample deviation of the errors."""
-    worst = min(results, key=lambda result: STATUSES.index(result["status"]))
+    worst = min(results, key=lambda r: (STATUSES.index(r["status"]), -(r["estimated_error"] or 0)))
     summary = {**worst, "message": f"Seed {worst['seed']}, the worst: {worst['message']}"}
     for key in "relative_l2", "max_error", "estimated_error":
         values = [result[key] for result in results]
@@ -51,7 +54,7 @@ def write_ensemble(results: list[dict[str, Any]], workdir: Workdir) -> None:
 
 def summarise(solution: Solution, scored: bool) -> dict[str, Any]:
     state, identity = solution.record.state, solution.record.identity
-    reached = solution.constants == identity["constants"]
+    reached = solution.snapshot.constants == identity["constants"]
     snapshots = [stage.snapshot or solution.snapshot for stage in state.stages]
     errors = [accuracy.Errors(None, None)] * (len(snapshots) + 1)
     if scored:
@@ -78,7 +81,11 @@ def summarise(solution: Solution, scored: bool) -> dict[str, Any]:
         "estimated_error": _finite(solution.estimated_error),
         "residuals": {name: _finite(value) for name, value in solution.residuals.items()},
         "problem": solution.record.outline["builtin"],
-        **{key: identity[key] for key in ("constants", "recipe", "method", "seed", "dtype")},
+        "constants": {
+            k: _finite(v) for k, v in (solution.constants | identity["constants"]).items()
+        },
+        "standard_errors": {k: _finite(v) for k, v in solution.standard_errors.items()},
+        **{key: identity[key] for key in ("recipe", "method", "seed", "dtype")},
         "steps": state.steps,
         "weights": state.windows[0].params.size,
         "windows": len(state.windows),

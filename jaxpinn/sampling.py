@@ -42,7 +42,8 @@ class Sampler:
     exponent: float = 2.0
     offset: float = 0.0
 
-    def __call__(self, scorer: Scorer, state: Scored, seed: Any) -> Selection:
+    def __call__(self, scorer: Scorer, state: Scored, seed: Any, pool: Any = None) -> Selection:
+        """The candidates fill the frame, unless a `pool` (coordinates, candidates) gives them."""
         chunks = -(-self.candidates // (ACCELERATOR_CHUNK if on_accelerator() else CPU_CHUNK))
         size = -(-self.candidates // chunks)
         low, high = state.frame.low[:, None], state.frame.high[:, None]
@@ -53,6 +54,8 @@ class Sampler:
             key = jax.random.fold_in(jax.random.wrap_key_data(seed), chunk)
             uniform = shard_points(jax.random.uniform(key, (len(low) + 2, size), jnp.float32))
             coords = low + (high - low) * uniform[2:]
+            if pool is not None:
+                coords = jnp.take(pool, chunk * size + jnp.arange(size), axis=1, mode="clip")
             residual = scorer(state, coords)
             valid = jnp.isfinite(residual) & (chunk * size + jnp.arange(size) < self.candidates)
             residual = jnp.where(valid, residual, 0)
@@ -68,8 +71,9 @@ class Sampler:
             log_sum = jnp.logaddexp(log_sum, jax.nn.logsumexp(logs, where=valid))
             return (leaders, sums, log_sum), None
 
+        anywhere = (low + high) / 2 if pool is None else pool[:, :1]
         nobody = Leaders(
-            jnp.tile((low + high) / 2, self.count), jnp.full((2, self.count), -jnp.inf, jnp.float32)
+            jnp.tile(anywhere, self.count), jnp.full((2, self.count), -jnp.inf, jnp.float32)
         )
         start = [nobody] * summands, jnp.zeros(3, low.dtype), jnp.float32(-jnp.inf)
         (leaders, sums, log_sum), _ = jax.lax.scan(score_chunk, start, jnp.arange(chunks))

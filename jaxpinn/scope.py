@@ -5,45 +5,85 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxpinn.errors import InputError, unknown
-from jaxpinn.expressions import Expression, Point, column, combine
-from jaxpinn.geometry import Box
-from jaxpinn.taylor import total
+from jaxpinn.constants import Constant, Piecewise, Range, Unknown, unknowns
+from jaxpinn.errors import InputError, finite_number, require_choice, unknown
+from jaxpinn.expressions import Expression, Point, column, combine, number
+from jaxpinn.geometry import Domain, Regions
+from jaxpinn.series import Series
+from jaxpinn.taylor import Index, total
 
 MAX_ORDER = 10
+DEGREES = {0: 0, 1: 40, 2: 18, 3: 9}  # of an unknown, by how many coordinates it varies with
 
 
 @dataclass(frozen=True)
 class Scope:
-    """The names of a problem: coordinates, fields, constants, definitions and derivatives."""
+    """The names of a problem: coordinates, fields, constants, definitions and derivatives.
 
-    domain: Box
+    The model's outputs are the fields of each region in turn, and then the unknowns.
+    """
+
+    domain: Domain
     fields: Sequence[str]
-    constants: Sequence[str]
+    constants: Mapping[str, Constant]
+    regions: Regions
     definitions: Mapping[str, Callable] = field(default_factory=dict)
     ansatz: Callable | None = None
+    side: int | None = None  # the region whose names these are; by default, the point's own
 
     @property
     def declared(self) -> list[str]:
-        return [*self.domain.names, *self.fields, *self.constants, *self.definitions]
+        constants = [name for name, value in self.constants.items() if not isinstance(value, Range)]
+        return [*self.domain.names, *self.fields, *constants, *self.definitions]
+
+    @property
+    def numbers(self) -> dict[str, float]:
+        """The constants that are plain numbers, which a curriculum can change."""
+        return {name: value for name, value in self.constants.items() if isinstance(value, float)}
+
+    @cached_property
+    def unknowns(self) -> dict[str, Unknown]:
+        return unknowns(self.constants)
+
+    @property
+    def unknown_fields(self) -> list[str]:
+        return [name for name, fitted in self.unknowns.items() if fitted.varies_with]
+
+    @property
+    def outputs(self) -> int:
+        """Of the network."""
+        return len(self.fields) * max(len(self.regions), 1)
+
+    @property
+    def series(self) -> tuple[Series, ...]:
+        axes = [tuple(map(self.domain.names.index, u.varies_with)) for u in self.unknowns.values()]
+        return tuple(Series(along, DEGREES[len(along)]) for along in axes)
 
     def check(self) -> None:
-        """Refuse a declared name that could mean two things."""
+        """Refuse a name that could mean two things, and a constant that does not fit the domain."""
         for name, count in Counter(self.declared).items():
             if not isinstance(name, str) or not name.isidentifier():
                 raise InputError(f"A name must be a Python identifier; got {name!r}.")
             if count > 1 or len(list(self._meanings(name))) > 1:
+                raise collision(name)
+        for name, value in self.constants.items():
+            if isinstance(value, Piecewise) and set(value.values) != set(self.regions.names):
                 raise InputError(
-                    f"The name {name!r} collides with another coordinate, field, constant, "
-                    "definition or derivative. Rename it."
+                    f"The constant {name} needs a value for each of the problem's regions, "
+                    f"{list(self.regions.names)}; it has {list(value.values)}."
                 )
+        for name, fitted in self.unknowns.items():
+            for coordinate in fitted.varies_with:
+                require_choice(f"coordinate for {name}:", coordinate, self.domain.names)
+            if len(fitted.varies_with) not in DEGREES:
+                raise InputError(f"{name} can vary with up to {max(DEGREES)} coordinates.")
 
     def lookup(self, name: str) -> Expression:
         meanings = list(self._meanings(name))
@@ -98,8 +138,12 @@ class Scope:
 
         return combine(single, [self.bind(function, what)])
 
+    def value(self, given: float | Callable, what: str) -> Expression:
+        """A number, or a function that returns one."""
+        return self.scalar(given, what) if callable(given) else number(finite_number(what, given))
+
     def derivative(self, name: str, axes: Sequence[int]) -> Expression:
-        """A field or a definition, differentiated along each of the axes in turn."""
+        """A field, a definition or an unknown, differentiated along each of the axes in turn."""
         if len(axes) > MAX_ORDER:
             raise InputError(f"Derivatives go up to order {MAX_ORDER}; got {len(axes)} of {name}.")
         zero = (0,) * len(self.domain.names)
@@ -109,31 +153,58 @@ class Scope:
             others = {key: f for key, f in self.definitions.items() if key != name}
             inner = replace(self, definitions=others)
             expression = inner.scalar(self.definitions[name], f"The definition {name!r}")
+        elif name in self.unknowns:
+            expression = self._output(self.outputs + list(self.unknowns).index(name), name, zero)
+            if self.unknowns[name].positive:  # unlike an exponential, this can cross many decades
+                expression = combine(jnp.abs, [expression])
         elif self.ansatz is not None:
-            expression = replace(self._constrained(name), reads=frozenset({(name, zero)}))
+            expression = self._constrained(name)
+            fitted = {read for read in expression.reads if read[0] in self.unknowns}
+            expression = replace(expression, reads=frozenset({(name, zero), *fitted}))
         else:
-            output = self.fields.index(name)
-            return Expression(
-                lambda point: point.jet[index][output],
-                frozenset({index}),
-                frozenset({(name, index)}),
-            )
+            rows = range(self.fields.index(name), self.outputs, len(self.fields))
+            return self.by_region([self._output(row, name, index) for row in rows])
         for axis in axes:
             expression = expression.derivative(axis)
         return expression
+
+    def by_region(self, choices: Sequence[Expression]) -> Expression:
+        """At each point, the choice for its region."""
+        if len(choices) == 1 or self.side is not None:
+            return choices[self.side or 0]
+
+        def choose(owner: jax.Array, *values: Any) -> jax.Array:
+            return jax.lax.select_n(
+                owner, *(jnp.asarray(v, jnp.result_type(float)) for v in values)
+            )
+
+        owner = Expression(lambda p: self.regions.owner(jax.lax.stop_gradient(p.coords), jnp))
+        return combine(choose, [owner, *choices])
 
     def normal(self, axis: int) -> Expression:
         return replace(column(f"n_{self.domain.names[axis]}"), uses_normal=True)
 
     def blank_point(self, expression: Expression, columns: Sequence[str] = ()) -> Point:
         """A point of the right structure, for tracing."""
-        number = np.zeros((), jnp.result_type(float))
+        zero = np.zeros((), jnp.result_type(float))
         normals = [f"n_{name}" for name in self.domain.names]
         return Point(
-            (number,) * len(self.domain.names),
-            dict.fromkeys(expression.indices, (number,) * len(self.fields)),
-            dict.fromkeys([*normals, *columns], number),
-            dict.fromkeys(self.constants, number),
+            (zero,) * len(self.domain.names),
+            dict.fromkeys(expression.indices, (zero,) * (self.outputs + len(self.unknowns))),
+            dict.fromkeys([*normals, *columns], zero),
+            dict.fromkeys(self.numbers, zero),
+        )
+
+    def _output(self, row: int, name: str, index: Index) -> Expression:
+        reads = frozenset({(name, index)})
+        return Expression(lambda point: point.jet[index][row], frozenset({index}), reads)
+
+    def _piecewise(self, name: str, constant: Piecewise) -> Expression:
+        return self.by_region(
+            [
+                number(value) if isinstance(value, float) else self.derivative(f"{name}[{key}]", [])
+                for key, value in ((key, constant.values[key]) for key in self.regions.names)
+            ]
         )
 
     def _constrained(self, name: str) -> Expression:
@@ -155,12 +226,16 @@ class Scope:
         names, space = self.domain.names, self.domain.space
         if name in names:
             yield lambda: Expression(lambda point: point.coords[names.index(name)])
-        if name in self.constants:
+        if name in self.numbers:
             yield lambda: Expression(lambda point: point.constants[name])
+        if isinstance(constant := self.constants.get(name), Piecewise):
+            yield partial(self._piecewise, name, constant)
+        if name in self.unknowns and name not in self.unknown_fields:
+            yield partial(self.derivative, name, [])
         for axis in space:
             if name == f"n_{names[axis]}" and "n" not in (*self.fields, *self.definitions):
                 yield partial(self.normal, axis)
-        for base in (*self.fields, *self.definitions):
+        for base in (*self.fields, *self.definitions, *self.unknown_fields):
             if name == base:
                 yield partial(self.derivative, base, [])
             elif name.startswith(f"{base}_"):
@@ -199,10 +274,17 @@ class Scope:
         return [*self.declared, *(f"{base}_{suffix}" for base in bases for suffix in suffixes)]
 
 
+def collision(name: str) -> InputError:
+    return InputError(
+        f"The name {name!r} collides with another coordinate, field, constant, definition or "
+        "derivative. Rename it."
+    )
+
+
 def _scalars(result: Any, what: str) -> Any:
     """A function's result as one real scalar, or as a dict of them."""
     if isinstance(result, tuple | list) or np.ndim(result) == 1:
-        result = {str(number): value for number, value in enumerate(result, 1)}
+        result = {str(place): value for place, value in enumerate(result, 1)}
     if isinstance(result, Mapping) and result:
         return {str(key): _scalar(value, what) for key, value in result.items()}
     return _scalar(result, what)

@@ -1,6 +1,7 @@
 """A trained solution: evaluate it, plot it, save it and load it."""
 
 import os
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import flax.linen as nn
@@ -9,14 +10,15 @@ import numpy as np
 from jaxpinn.devices import precision
 from jaxpinn.errors import InputError, require_choice
 from jaxpinn.evaluation import Evaluator
-from jaxpinn.geometry import Box
-from jaxpinn.identity import describe_network, describe_problem, same
+from jaxpinn.identity import describe_network, describe_problem, rebuild_scope, same
 from jaxpinn.model import Model, Size
 from jaxpinn.networks import MLP
 from jaxpinn.problem import Problem
 from jaxpinn.problems import CATALOGUE
+from jaxpinn.problems.labels import LABELS
 from jaxpinn.scope import Scope
 from jaxpinn.state import Record, Snapshot
+from jaxpinn.tables import write_table
 from jaxpinn.workdir import Workdir, read_record
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ class Solution:
         message: The cause of the status and, if one is needed, the remedy.
         estimated_error: The relative L2 error as estimated with no reference, if it was judged.
         residuals: Each term's balanced residual on fresh points.
+        standard_errors: Of each unknown; for an unknown field, their root mean square.
         history: A dict for each optimiser phase, and every 250 steps within one.
     """
 
@@ -44,14 +47,23 @@ class Solution:
         self.residuals = record.verdict.residuals
         self.history, self.seconds = record.state.history, record.state.seconds
         self.snapshot = record.state.snapshot()
-        self.constants = dict(self.snapshot.constants)
+        self.standard_errors = record.verdict.standard_errors
         self._evaluators: dict[tuple[str, Size], Evaluator] = {}
 
     def __repr__(self) -> str:
         return f"<Solution {self.status}: {self.message}>"
 
+    @cached_property
+    def constants(self) -> dict[str, float]:
+        """The constants that are numbers, and the fitted value of each unknown one."""
+        fitted = [name for name in self.scope.unknowns if name not in self.scope.unknown_fields]
+        return self.snapshot.constants | {name: float(self(name)) for name in fitted}
+
     def __call__(self, name: str | None = None, /, **coordinates: Any) -> np.ndarray:
-        """A field (by default the only one, or u), definition or derivative, broadcast."""
+        """A field (by default the only one, or u), definition, unknown or derivative, broadcast.
+
+        It is NaN at points that lie within the domain's bounds but not in it, as in a hole.
+        """
         return self.evaluate(self.snapshot, name, coordinates)
 
     def evaluate(self, snapshot: Snapshot, name: str | None, coordinates: dict[str, Any]) -> Any:
@@ -59,17 +71,28 @@ class Solution:
         if name is None and len(self.fields) > 1 and "u" not in self.fields:
             raise InputError(f"Name the field to evaluate, one of {self.fields}.")
         name = name or (self.fields[0] if len(self.fields) == 1 else "u")
-        arrays = self._broadcast(coordinates)
-        values = np.empty(arrays[0].shape, self._model.dtype)
         with precision(self._model.dtype):
             evaluator = self._evaluator(name, snapshot.size)
+            unneeded = self._unneeded(name)
+            arrays = self._broadcast(unneeded | coordinates)
+            values = np.empty(arrays[0].shape, self._model.dtype)
             for start in range(0, values.size, CHUNK):
                 coords = np.stack([array.flat[start : start + CHUNK] for array in arrays])
-                self._refuse_outside(coords)
-                values.reshape(-1)[start : start + CHUNK] = evaluator(
-                    snapshot, coords, self.domain.time
-                )
+                self._refuse_beyond_bounds(coords)
+                part = evaluator(snapshot, coords, self.domain.time)
+                if not self.domain.is_box and unneeded.keys() <= coordinates.keys():
+                    part[self.domain.outside(coords)] = np.nan
+                values.reshape(-1)[start : start + CHUNK] = part
         return values
+
+    def export(self, path: str | os.PathLike, /, *names: str, **coordinates: Any) -> None:
+        """Write the named quantities, or all fields, at points to a CSV, TSV, NPZ or VTK file."""
+        points = dict(
+            zip(self.domain.names, map(np.ravel, self._broadcast(coordinates)), strict=True)
+        )
+        names = names or (*self.fields, *self.scope.unknown_fields)
+        values = {name: self(name, **points) for name in names}
+        write_table(path, points | values, self.domain.space_names)
 
     def plot(self) -> "Figure":
         """A Matplotlib figure of the fields."""
@@ -84,11 +107,20 @@ class Solution:
 
     def _evaluator(self, name: str, size: Size) -> Evaluator:
         if (name, size) not in self._evaluators:
-            expression = self.scope.lookup(name)
+            fitted = name in self.scope.unknowns
+            expression = self.scope.derivative(name, []) if fitted else self.scope.lookup(name)
             if expression.uses_normal:
                 raise InputError(f"{name} needs a boundary; name the derivative, such as u_x.")
             self._evaluators[name, size] = Evaluator(self._model.resized(size), expression)
         return self._evaluators[name, size]
+
+    def _unneeded(self, name: str) -> dict[str, float]:
+        """Values for the coordinates that an unknown does not vary with, and so may be left out."""
+        unknown = self.scope.unknowns.get(name) or self.scope.unknowns.get(name.partition("_")[0])
+        if unknown is None or (name in self.scope.declared and name not in self.scope.unknowns):
+            return {}
+        bounds = self.domain.bounds.items()
+        return {z: low for z, (low, _) in bounds if z not in unknown.varies_with}
 
     def _broadcast(self, coordinates: dict[str, Any]) -> tuple[np.ndarray, ...]:
         names = self.domain.names
@@ -101,11 +133,9 @@ class Solution:
         except (TypeError, ValueError) as error:
             raise InputError(f"Coordinates must be numbers that broadcast: {error}") from None
 
-    def _refuse_outside(self, coords: np.ndarray) -> None:
-        if (outside := self.domain.outside(coords)).any():
-            point = dict(
-                zip(self.domain.names, coords[:, np.argmax(outside)].tolist(), strict=True)
-            )
+    def _refuse_beyond_bounds(self, coords: np.ndarray) -> None:
+        if (beyond := self.domain.beyond_bounds(coords)).any():
+            point = self.domain.point_text(coords[:, np.argmax(beyond)])
             raise InputError(
                 f"The point {point} is outside {self.domain}, where nothing was solved."
             )
@@ -131,32 +161,36 @@ def load(
     """
     record = read_record(path)
     with precision(record.identity["dtype"]):
-        return Solution(record, _scope(record, problem, path), _model(record, network, path))
+        scope = _scope(record, problem, path)
+        return Solution(record, scope, _model(record, scope, network, path))
 
 
 def _scope(record: Record, problem: Problem | None, path: str | os.PathLike) -> Scope:
     identity, saved = record.identity, record.identity["problem"]
     if problem is None and record.outline["builtin"] in CATALOGUE:
         problem = CATALOGUE[record.outline["builtin"]](**identity["constants"])
+        probes = saved["probes"].items()  # labels are data, which evaluating does not need
+        saved = saved | {"probes": {k: v for k, v in probes if not k.startswith(f"{LABELS}[")}}
     if problem is None and record.outline["has_ansatz"]:
         raise InputError(f"{path} needs its problem's ansatz: pass problem= (or --problem).")
     if problem is None:
-        domain = Box(**{name: (low, high) for name, low, high in saved["domain"]})
-        return Scope(domain, tuple(saved["fields"]), tuple(identity["constants"]))
+        return rebuild_scope(identity)
     problem = problem.for_recipe(identity["recipe"])
-    if problem.constants.keys() == identity["constants"].keys():
+    if problem.scope.numbers.keys() == identity["constants"].keys():
         problem = problem.with_constants(**identity["constants"])
         if same(saved, describe_problem(problem), identity["dtype"]):
             return problem.scope
     raise InputError(f"The problem given is not the one that was solved in {path}.")
 
 
-def _model(record: Record, network: nn.Module | None, path: str | os.PathLike) -> Model:
+def _model(
+    record: Record, scope: Scope, network: nn.Module | None, path: str | os.PathLike
+) -> Model:
     identity, mlp = record.identity, record.outline["mlp"]
     if network is None and mlp is None:
         raise InputError(f"{path} was trained with your own network: pass network=.")
-    outputs, dtype = len(identity["problem"]["fields"]), identity["dtype"]
-    model = Model(network or MLP(**mlp), tuple(record.outline["periodic"]), outputs, dtype)
+    periodic, dtype = tuple(record.outline["periodic"]), identity["dtype"]
+    model = Model(network or MLP(**mlp), periodic, scope.outputs, dtype, scope.series)
     if network and not same(mlp or identity["network"], describe_network(model), dtype):
         raise InputError(f"The network given is not the one that was trained in {path}.")
     return model

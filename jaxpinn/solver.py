@@ -20,11 +20,12 @@ from jaxpinn.progress import Display
 from jaxpinn.recipes import Recipe, recipe_name, resolve
 from jaxpinn.solution import Solution, outline
 from jaxpinn.state import Record, Verdict
-from jaxpinn.training.curriculum import new_run, stages_of
+from jaxpinn.training.curriculum import new_run
 from jaxpinn.training.driver import Clock, deferred_signals, drive
 from jaxpinn.training.judgement import judge
 from jaxpinn.training.programs import Programs
 from jaxpinn.training.run import Run
+from jaxpinn.training.staging import stages_of
 from jaxpinn.workdir import FLAGS, Workdir
 
 UNFINISHED = Verdict(

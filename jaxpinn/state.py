@@ -1,5 +1,6 @@
 """The plain data of a run: NumPy arrays, numbers and text, so that all of it can be saved."""
 
+import enum
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,7 +8,15 @@ from typing import Any
 import numpy as np
 
 from jaxpinn.model import Frame, Size
-from jaxpinn.terms import Points
+from jaxpinn.supports import Points
+
+
+class Fitting(enum.IntEnum):
+    """How far the fit to measurements has come."""
+
+    HELD = 0  # unknowns stay at their guesses
+    FREE = 1
+    NOISE_AWARE = 2  # what is left of the misfit is taken for noise, if it looks like that
 
 
 @dataclass
@@ -61,6 +70,8 @@ class RunState:
     share_ends: float = math.inf  # the second by which the present stage or window should end
     misfits: list[float] = field(default_factory=list)  # after each sweep at this width
     narrower_misfit: float = math.inf  # the best before the last widening
+    stride: float = math.inf  # the logarithm of the largest ratio of constants between stages
+    fitting: int = Fitting.FREE
     draws: int = 0  # random generators made so far
     steps: int = 0
     seconds: float = 0.0
@@ -79,6 +90,7 @@ class Verdict:
     message: str
     estimated_error: float | None = None
     residuals: dict[str, float] = field(default_factory=dict)  # balanced, on fresh points, by term
+    standard_errors: dict[str, float] = field(default_factory=dict)  # by unknown
 
 
 @dataclass

@@ -19,7 +19,7 @@ import numpy as np
 
 from jaxpinn.errors import InputError, StorageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it only added fields with defaults, so version 1 reads as it is
 
 logger = logging.getLogger("jaxpinn")
 

@@ -1,10 +1,10 @@
-"""Columns of numbers in and out of CSV, TSV and NPZ files."""
+"""Columns of numbers in and out of CSV, TSV and NPZ files, and out to VTK."""
 
 import csv
 import itertools
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -52,25 +52,51 @@ def read_table(
         raise InputError(f"Cannot read {path}: {str(error).strip()}") from error
 
 
-def write_table(path: str | os.PathLike, columns: Mapping[str, np.ndarray]) -> None:
-    """Write columns with digits enough to read back the same floats."""
-    path = Path(path)
+def write_table(
+    path: str | os.PathLike, columns: Mapping[str, np.ndarray], space: Sequence[str] = ()
+) -> None:
+    """Write columns with digits enough to read back the same floats.
+
+    A VTK file has a vertex for each row, placed by the first three columns of `space`.
+    """
+    path, suffix = Path(path), Path(path).suffix.lower()
     partial = path.with_name(f".{path.name}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            if path.suffix.lower() == ".npz":
+        if suffix in (".vtk", ".vtu"):
+            _write_vtk(partial, suffix[1:], columns, space)
+        elif suffix == ".npz":
+            with partial.open("wb") as file:
                 np.savez(file, allow_pickle=False, **columns)
-            else:
-                separator = "\t" if path.suffix.lower() == ".tsv" else ","
-                line = separator.join(["%r"] * len(columns)) + "\n"
-                file.write(f"{separator.join(columns)}\n".encode())
-                values = np.column_stack(list(columns.values()))
-                for block in np.array_split(values, len(values) // 65536 + 1):
-                    file.write((line * len(block) % tuple(block.ravel().tolist())).encode())
+        else:
+            _write_text(partial, "\t" if suffix == ".tsv" else ",", columns)
         partial.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _write_text(path: Path, separator: str, columns: Mapping[str, np.ndarray]) -> None:
+    line, values = (
+        separator.join(["%r"] * len(columns)) + "\n",
+        np.column_stack([*columns.values()]),
+    )
+    with path.open("wb") as file:
+        file.write(f"{separator.join(columns)}\n".encode())
+        for block in np.array_split(values, len(values) // 65536 + 1):
+            file.write((line * len(block) % tuple(block.ravel().tolist())).encode())
+
+
+def _write_vtk(
+    path: Path, kind: str, columns: Mapping[str, np.ndarray], space: Sequence[str]
+) -> None:
+    try:
+        import meshio
+    except ImportError:
+        raise InputError("Writing VTK needs meshio: pip install 'jaxpinn[vtk]'.") from None
+    placed = np.column_stack([columns[name] for name in (space or list(columns)[:1])[:3]])
+    points = np.pad(placed, [(0, 0), (0, 3 - placed.shape[1])])
+    vertices = [("vertex", np.arange(len(points))[:, None])]
+    meshio.write(path, meshio.Mesh(points, vertices, point_data=dict(columns)), kind)
 
 
 def _match(header: list[str], names: Collection[str], source: str) -> dict[str, int]:

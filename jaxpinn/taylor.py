@@ -91,3 +91,4 @@ def cos_derivatives(x: jax.Array, order: int) -> list[jax.Array]:
 
 
 ACTIVATIONS: dict[str, Derivatives] = {"tanh": tanh_derivatives, "sin": sin_derivatives}
+ACTIVATIONS |= {f"adaptive_{name}": derivatives for name, derivatives in ACTIVATIONS.items()}

@@ -45,6 +45,7 @@ def test_sin_of_a_product_has_its_closed_form():
     [
         ("tanh", (False,), [(5,)]),
         ("tanh", (True, False), [(3, 0), (1, 2)]),
+        ("adaptive_tanh", (False, False), [(2, 0), (0, 1)]),
         ("sin", (False, False, True), [(1, 1, 1), (0, 0, 2)]),
     ],
 )

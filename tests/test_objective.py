@@ -74,3 +74,26 @@ def test_gpinn_terms_are_the_finite_differences_of_the_residual(start_run):
     for row, root_weight, step in (1, 2, np.array([h, 0])), (2, 3, np.array([0, h])):
         difference = (rows(step)[0] - rows(-step)[0]) / (2 * h)
         np.testing.assert_allclose(rows([0, 0])[row], root_weight * difference, atol=1e-6)
+
+
+def test_the_jacobian_reaches_unknowns_regions_and_integrals(start_run):
+    problem = jp.Problem(
+        lambda u, u_xx, k, f, f_x: k * u_xx + f * u + f_x,
+        jp.Box(x=(0, 1)),
+        [
+            jp.Integral(lambda u, k: k * u**2, 1),
+            jp.Interface(lambda k, u_n: k * u_n, between=("a", "b")),
+        ],
+        constants={"k": jp.Piecewise(a=2, b=jp.Unknown(3)), "f": jp.Unknown(1, varies_with="x")},
+        regions={"a": jp.Box(x=(0, 0.4)), "b": jp.Box(x=(0.4, 1))},
+    )
+    run = start_run(problem, depth=1)
+    objective, batch = run.objective, run.batch()
+    params = np.random.default_rng(0).normal(size=run.model.size)
+
+    @jax.jit
+    def both():
+        blocks = objective.jacobian(params, batch.frame, objective.linearise(params, batch)[1])
+        return jnp.vstack(blocks).T, jax.jacfwd(objective.residuals)(params, batch)
+
+    np.testing.assert_allclose(*both(), rtol=1e-9, atol=1e-9)

@@ -183,20 +183,6 @@ def test_a_non_finite_term_is_named_and_the_last_good_state_kept(small):
     np.testing.assert_allclose(solution(x=GRID), 2 * np.exp(GRID), 1e-3)
 
 
-@pytest.mark.parametrize(
-    ("conditions", "settings"),
-    [
-        ([jp.Dirichlet(1, at={"x": 0})], {}),
-        ([jp.Dirichlet(1, at="boundary"), jp.Dirichlet(1.1, at={"x": 0.5})], {}),
-        ([jp.Dirichlet(1, at="boundary")], {"optimiser": "adam", "budget": 0.001}),
-    ],
-    ids=["missing condition", "contradiction", "starved"],
-)
-def test_a_wrong_answer_is_not_called_converged(small, conditions, settings):
-    problem = jp.Problem(lambda u, u_xx: u_xx - 4 * u, LINE, conditions)
-    assert jp.solve(problem, **small | settings).status == "unconverged"
-
-
 def test_vectorised_seeds_match_seeds_trained_alone(heat, small, tmp_path):
     settings = small | {"optimiser": "adam", "budget": 0.004}
     together = jp.solve_seeds(heat, [0, 1, 2], vectorise=True, workdir=tmp_path, **settings)

@@ -49,9 +49,16 @@ def race(nu: float, seconds: float, seed: int, reference: str) -> dict[str, Any]
     return trace.finish(now, steps, copy.deepcopy(model.net.state_dict()), error)
 
 
-def step_time(problem: str, optimiser: str, steps: int, repeats: int) -> dict[str, Any]:
+def step_time(
+    problem: str, optimiser: str, steps: int, repeats: int, gpinn: float = 0.0
+) -> dict[str, Any]:
     """On the paper's network and points."""
-    model = _kdv(**PAPER) if problem == "kdv" else _burgers(0.003 / pi, 0, **PAPER)
+    build = {"kdv": _kdv, "fourth_order": _fourth_order}.get(
+        problem, partial(_burgers, 0.003 / pi, 0)
+    )
+    model = build(**PAPER)  # type: ignore[operator]
+    if gpinn:
+        model.data.pde = _with_gradient(model.data.pde, gpinn)
     if optimiser == "adam":
         model.compile("adam", lr=1e-3, verbose=0)
         return {"ms": median_ms(partial(_train, model), steps * repeats)}
@@ -128,6 +135,25 @@ def _kdv(**sizes: int) -> dde.Model:
     model.net.apply_feature_transform(periodic_features)
     model.net.apply_output_transform(lambda z, u: torch.cos(pi * z[:, :1]) + z[:, 1:] * u)
     return model
+
+
+def _fourth_order(width: int, depth: int, points: int) -> dde.Model:
+    """Its conditions are left out, which favours DeepXDE."""
+
+    def residual(z: Any, u: Any) -> Any:
+        u_xx, u_yy = (dde.grad.hessian(u, z, i=axis, j=axis) for axis in (0, 1))
+        u_yyyy = dde.grad.hessian(u_yy, z, i=1, j=1)
+        return u_xx - u_yyyy - (2 - z[:, :1] ** 2) * torch.exp(-z[:, 1:])
+
+    return _model(residual, 2, 0, width, depth, points)
+
+
+def _with_gradient(residual: Any, weight: float) -> Any:
+    def terms(z: Any, u: Any) -> list[Any]:
+        value = residual(z, u)
+        return [value, *(weight**0.5 * dde.grad.jacobian(value, z, j=axis) for axis in (0, 1))]
+
+    return terms
 
 
 def _model(residual: Any, inputs: int, seed: int, width: int, depth: int, points: int) -> dde.Model:

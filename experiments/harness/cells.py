@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from experiments.harness.tables import text
 from experiments.harness.worker import NewProcess, Result
 
@@ -16,7 +18,10 @@ NEW_PROCESS = NewProcess()
 
 
 class Cells:
-    """The JSON files in `<output>/cells`. Delete one to measure it again."""
+    """The JSON files in `<output>/cells`. Delete one to measure it again.
+
+    Jobs that share the folder share the work: each passes over the cells that another has claimed.
+    """
 
     def __init__(self, output: str | Path) -> None:
         self.output = Path(output).expanduser().resolve()
@@ -27,19 +32,22 @@ class Cells:
     def measure(
         self, name: str, function: str, runner: Runner = NEW_PROCESS, /, **arguments: Any
     ) -> Result:
-        """The saved result of this name, or else a new one; empty if the measurement fails."""
+        """The saved result of this name, or else a new one; empty if it fails or is claimed."""
         path = self.output / "cells" / f"{slug(name)}.json"
         began, saved = time.perf_counter(), path.exists()
         if not saved:
             try:
-                content = json.dumps(runner(function, arguments), indent=1)
+                with FileLock(path.with_suffix(".lock"), timeout=0):
+                    if not path.exists():
+                        draft = path.with_suffix(".partial")
+                        draft.write_text(json.dumps(runner(function, arguments)))
+                        draft.replace(path)
+            except Timeout:
+                return {}
             except Exception:
                 print(f"{name}: FAILED\n{traceback.format_exc()}", flush=True)
                 self.failures.append(name)
                 return {}
-            draft = path.with_suffix(".partial")
-            draft.write_text(content)
-            draft.replace(path)
         result = self.results[name] = json.loads(path.read_text())
         source = "saved" if saved else f"{time.perf_counter() - began:.0f} s"
         print(f"{name} ({source}): {_figures(result)}", flush=True)

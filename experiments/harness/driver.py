@@ -8,6 +8,11 @@ from experiments.harness.cells import Cells
 from experiments.harness.tables import Table, write_report
 
 STIFF_PROBLEMS = "allen_cahn", "burgers_1", "burgers_2", "kdv", "reaction"
+COMPARED_PROBLEMS = (
+    *("fourth_order", "diffusion", "allen_cahn_sine", "helmholtz", "burgers_wave", "huxley"),
+    *("fisher", "burgers_huxley", "burgers_fisher"),
+)
+ALL_PROBLEMS = *STIFF_PROBLEMS, *COMPARED_PROBLEMS, "helmholtz_interface"
 
 
 def run(name: str, measure: Callable[[Cells], Iterable[Table]]) -> None:
@@ -27,10 +32,12 @@ def run(name: str, measure: Callable[[Cells], Iterable[Table]]) -> None:
     app.run(main)
 
 
-def define_subset(name: str, choices: Iterable[str], meaning: str) -> flags.FlagHolder:
-    """A comma-separated flag that selects all of the choices by default."""
+def define_subset(
+    name: str, choices: Iterable[str], meaning: str, default: Iterable[str] = ()
+) -> flags.FlagHolder:
+    """A comma-separated flag that selects all of the choices, unless it has a default."""
     known = list(choices)
-    holder = flags.DEFINE_list(name, known, meaning, module_name="__main__")
+    holder = flags.DEFINE_list(name, list(default) or known, meaning, module_name="__main__")
     message = f"choose from {', '.join(known)}"
     flags.register_validator(name, lambda given: set(given) <= set(known), message)
     return holder

@@ -2,28 +2,43 @@
 
 import json
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from experiments.harness.machine import peak_megabytes
 from experiments.harness.worker import NewProcess
 
-REPORTED = "status", "relative_l2", "estimated_error", "seconds", "steps", "weights", "windows"
+REPORTED = (
+    *("status", "relative_l2", "max_error", "estimated_error"),
+    *("seconds", "steps", "weights", "windows", "stages"),
+)
+SMALL_LOSS = 1e-3
 
 
 def solve(flags: list[str], workdir: str) -> dict[str, Any]:
     """From scratch: what an interrupted measurement left in the workdir is discarded."""
     shutil.rmtree(workdir, ignore_errors=True)
+    return resume(flags, workdir)
+
+
+def resume(flags: list[str], workdir: str) -> dict[str, Any]:
     subprocess.run([sys.executable, "-m", "jaxpinn", "solve", f"--workdir={workdir}", *flags])
     result = json.loads((Path(workdir) / "result.json").read_text())
     if result["status"] == "interrupted":
         raise RuntimeError(result["message"])
+    history = list(map(json.loads, (Path(workdir) / "history.jsonl").read_text().splitlines()))
+    paces = [(b["seconds"] - a["seconds"]) / (b["step"] - a["step"]) for a, b in pairwise(history)]
+    small = (e["step"] for e in history if e["loss"] is not None and e["loss"] < SMALL_LOSS)
     return {key: result[key] for key in REPORTED} | {
+        "ms_per_step": 1e3 * statistics.median(paces) if paces else None,
+        "steps_to_small_loss": next(small, None),
         "peak_mb": peak_megabytes(of_children=True),
         "versions": ", ".join(f"{name} {number}" for name, number in result["versions"].items()),
     }

@@ -16,14 +16,19 @@ from jaxpinn.training.programs import Programs
 
 @contextlib.contextmanager
 def first_jobs(
-    problem: str = "burgers_1", recipe: str = "fast", seeds: int = 1, **settings: Any
+    problem: str = "burgers_1",
+    recipe: str = "fast",
+    seeds: int = 1,
+    gpinn: float = 0.0,
+    **settings: Any,
 ) -> Iterator[list[Job]]:
     """One for each seed, in float64, at the problem's hardest constants and on uniform points."""
     stated = CATALOGUE[problem]().for_recipe(recipe)
     resolved = resolve(recipe, stated.settings, {"method": "vanilla", **settings})
     prepare(cache=False, recipe=resolved)
     with precision("float64"), few_blas_threads():
-        programs = Programs(stated, resolved, None, {}, "float64")
+        weights = dict.fromkeys(stated.domain.names, gpinn) if gpinn else {}
+        programs = Programs(stated, resolved, None, weights, "float64")
         jobs = [next_job(new_run(programs, seed, math.inf)) for seed in range(seeds)]
         yield [job for job in jobs if job]
 
@@ -35,4 +40,4 @@ def sizes(job: Job) -> dict[str, int]:
 def default_network() -> dict[str, int]:
     """The `fast` recipe's first network for Burgers' equation on this device."""
     with first_jobs(balance=False) as (job,):
-        return job.run.state.size._asdict()
+        return {"width": job.run.state.size.width, "depth": job.run.state.size.depth}

@@ -16,12 +16,12 @@ from jaxpinn.cli import process
 from jaxpinn.cli.flags import assignments, flagfile
 from jaxpinn.errors import InputError, require_choice
 from jaxpinn.problem import Problem
-from jaxpinn.problems import CATALOGUE
+from jaxpinn.problems import CATALOGUE, with_labels
 from jaxpinn.recipes import resolve
 from jaxpinn.solution import load
 from jaxpinn.solver import solve as solve_one
 from jaxpinn.solver import solve_seeds
-from jaxpinn.tables import read_table, write_table
+from jaxpinn.tables import read_table
 from jaxpinn.workdir import RESULT
 
 
@@ -31,6 +31,8 @@ def solve(flags: dict[str, Any]) -> int:
     process.prepare(distributed=options.pop("distributed", False), recipe=recipe)
     constants = assignments("constant", options.pop("constant", []))
     problem = find_problem(options.pop("problem"), constants)
+    if "labels" in options:
+        problem = with_labels(problem, options.pop("labels"))
     if "gpinn" in options:
         names = problem.domain.names
         spread = [[w] if "=" in w else [f"{name}={w}" for name in names] for w in options["gpinn"]]
@@ -60,9 +62,7 @@ def predict(flags: dict[str, Any]) -> int:
     table = read_table(flags["points"], solution.domain.names)
     outside = solution.domain.outside(np.stack(list(table.columns.values())))
     table.refuse_rows(outside, f"the point is outside {solution.domain}")
-    names = flags.get("quantity", solution.fields)
-    values = {name: solution(name, **table.columns) for name in names}
-    write_table(flags["output"], table.columns | values)
+    solution.export(flags["output"], *flags.get("quantity", ()), **table.columns)
     if solution.status != "converged":
         print(f"jaxpinn: this solution is {solution.status}. {solution.message}", file=sys.stderr)
     return 0
@@ -108,6 +108,9 @@ def find_problem(spec: str, constants: dict[str, float]) -> Problem:
 def _print_result(workdir: Path) -> None:
     result = json.loads((workdir / RESULT).read_text())
     print(f"{result['status']}: {result['message']}")
+    for name, error in result["standard_errors"].items():
+        if None not in (error, value := result["constants"].get(name)):
+            print(f"{name} = {value:.7g} ± {error:.2g}")
     error = "unknown" if result["relative_l2"] is None else f"{result['relative_l2']:.2e}"
     if result.get("relative_l2_deviation") is not None:
         error += f" ± {result['relative_l2_deviation']:.2e} over {len(result['seeds'])} seeds"

@@ -32,6 +32,7 @@ OWN_FLAGS: dict[str, list[tuple[str, Any, str]]] = {
         ("time_limit", float, "Seconds for the solve; without one it ends when progress does."),
         ("tolerance", float, "The relative error that counts as converged; 1e-3 by default."),
         ("gpinn", list, "The weight of gPINN's penalties, or coordinate=weight; may be repeated."),
+        ("labels", int, "Add this many values of a built-in problem's reference as data."),
         ("seed", int, "The random seed; 0 by default."),
         ("seeds", int, "Train this many seeds together, from --seed on."),
         ("dtype", str, "float64 (the default, except on a TPU) or float32."),
@@ -40,7 +41,7 @@ OWN_FLAGS: dict[str, list[tuple[str, Any, str]]] = {
     "predict": [
         ("workdir", str, "The folder of a solve, or of a saved solution."),
         ("points", str, "A file with a column for each coordinate."),
-        ("output", str, "The CSV, TSV or NPZ file to write."),
+        ("output", str, "The CSV, TSV, NPZ, VTK or VTU file to write."),
         ("quantity", list, "A field or derivative to write, such as u_x; all fields by default."),
         ("problem", str, "file.py:name, if the solution needs your problem's functions."),
     ],

@@ -31,7 +31,7 @@ def choose_scorer(
     if name is not None:
         require_choice("scorer", name, (Scorer.name, FusedScorer.name))
     plain = Scorer(model, term)
-    if name == plain.name or not on_accelerator() or not model.carries_jets:
+    if name == plain.name or not on_accelerator() or not model.carries_jets or model.unknowns:
         return plain
     fused = FusedScorer(model, term)
     with precision(model.dtype):

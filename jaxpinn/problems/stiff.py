@@ -29,7 +29,7 @@ def allen_cahn(rho: float = 10.0, D: float = 1e-3) -> Problem:
         lambda u, u_t, u_xx, rho, D: u_t - D * u_xx - rho * (u - u**3),
         STRIP,
         {"initial": Dirichlet(initial, at={"t": 0}), "walls": Dirichlet(-1, at="boundary")},
-        constants={"rho": rho, "D": _diffusivity("D", D)},
+        constants={"rho": rho, "D": diffusivity("D", D)},
         curriculum={"rho": _ladder(rho, 2.5, 1 / 1.4)},
         ansatz=lambda u, x, t: initial(x) + t * (1 - x**2) * u,
         variants={"paper": {"curriculum": {"rho": range(5, 60)}, "settings": {"max_loops": 200}}},
@@ -112,7 +112,7 @@ def _burgers(
         lambda u, u_t, u_x, u_xx, nu: u_t + u * u_x - nu * u_xx,
         STRIP,
         {"initial": Dirichlet(initial, at={"t": 0}), "walls": Dirichlet(0, at="boundary")},
-        constants={"nu": _diffusivity("nu", nu)},
+        constants={"nu": diffusivity("nu", nu)},
         curriculum={"nu": _ladder(nu, 0.1 / pi, 2.2)},
         ansatz=lambda u, x, t: initial(x) + t * wall_factor(x) * u,
         variants={
@@ -131,7 +131,7 @@ def _ladder(target: float, easiest: float, factor: float) -> list[float]:
     return [target * factor**n for n in range(max(below, 0), -6, -1)]
 
 
-def _diffusivity(name: str, value: float) -> float:
+def diffusivity(name: str, value: float) -> float:
     if finite_number(f"The constant {name}", value) <= 0:
         raise InputError(f"{name} must be positive, or the problem is ill-posed; got {value}.")
     return value

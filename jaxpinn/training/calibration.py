@@ -1,39 +1,149 @@
 """Finding each field's offset and scale, so that the network works with numbers near one."""
 
+from functools import partial
+
 import numpy as np
 
-from jaxpinn.geometry import spread
-from jaxpinn.state import Window
+from jaxpinn.objective import Batch
+from jaxpinn.rough_fit import Extent
+from jaxpinn.state import Fitting, Window
 from jaxpinn.training.phases import optimise
-from jaxpinn.training.run import Run, task
+from jaxpinn.training.retuning import retune, short_waves
+from jaxpinn.training.run import GAUGED_POINTS, Run, task
 
-MOST_ATTEMPTS = 8
+MOST_ATTEMPTS, TRIAL_STEPS = 8, 6
+POINTS, MOST_ROUGH_POINTS = 1024, 20_000
+UNLEARNT = 0.1  # a balanced residual
+OUTGROWN, SHRUNK = 5, 1 / 20  # times its scale
+HEADROOM = 2  # deviations in a scale; a network learns a small output more easily than a large one
+
+
+@task
+def size_fields(run: Run) -> None:
+    """Take each field's offset and scale from a rough fit or, failing that, from trial steps."""
+    found = None if run.problem.ansatz or run.state.windowed else _rough_fit(run)
+    if found is not None:
+        mean, deviation = found.mean, found.deviation
+        known = deviation > 1e-9 * np.abs(mean)
+        size = np.where(known, HEADROOM * deviation, np.maximum(np.abs(mean) / 10, 1))
+        if not _is_defined(run):  # as with a root of the field, which must stay near its values
+            _set_field_frame(run, mean, np.fmin(size, np.abs(mean) / 4 + (mean == 0)))
+        elif (np.hypot(mean, deviation) > OUTGROWN).any() or (size < HEADROOM * SHRUNK).any():
+            _set_field_frame(run, mean, size)
+        run.balance()
+    if found is not None and found.fitted:
+        _start_fitting(run)
+    else:
+        run.then([calibrate])
 
 
 @task
 def calibrate(run: Run, attempt: int = 0) -> None:
-    """Find each field's offset and scale from a few trial steps."""
-    run.then([optimise, "gauss_newton", 6, run.state.share_ends], [rescale, attempt])
+    run.then([optimise, "gauss_newton", TRIAL_STEPS, run.state.share_ends], [rescale, attempt])
+
+
+@task
+def release(run: Run) -> None:
+    """Weigh the terms in the final frame, and let the unknowns move."""
+    run.state.fitting = Fitting.FREE
+    run.balance()
 
 
 @task
 def rescale(run: Run, attempt: int) -> None:
-    window, frame = run.window, run.window.frame
-    coords = spread(run.rng(), frame.low, frame.high, 256)
-    outputs = run.evaluate(run.programs.raw(run.state.size), window, coords)
-    mean, deviation = outputs.mean(axis=1), outputs.std(axis=1)
+    """After trial steps: start again in a better frame or with sines, or go on."""
+    (offset, scale), (mean, deviation) = _field_frame(run), _present_statistics(run)
+    residual = run.window.loss**0.5
+    if residual > UNLEARNT and (waves := short_waves(run)) is not None:
+        _set_field_frame(run, mean, HEADROOM * np.hypot(deviation, scale * waves.amplitude))
+        retune(run, waves)
+        _start_fitting(run)
+        return
     # A network that had far to travel is saturated, and shows too little of the true variation.
-    deviation = np.maximum(deviation, np.abs(mean - frame.offset) / 10)
+    deviation = np.maximum(deviation, np.abs(mean - offset) / 10)
+    if residual > OUTGROWN:  # it has not set out yet, and a residual is in units of the scale
+        deviation = np.maximum(deviation, residual * scale)
     # Too large a scale shows at the next attempt, but too small a one can hide a field for good.
-    settled = (deviation <= 5 * frame.scale).all()
-    deviation = np.maximum(deviation, frame.scale / (100 if settled else 1))
-    ratio = deviation / frame.scale
-    if (
-        attempt < MOST_ATTEMPTS
-        and np.isfinite(ratio).all()
-        and ((ratio > 5) | (ratio < 1 / 20)).any()
-    ):
-        params = run.model.initial_params(run.rng())
-        run.state.windows[0] = Window(frame._replace(offset=mean, scale=deviation), params, [], [])
+    grown = deviation > OUTGROWN * scale
+    changed = grown if grown.any() else deviation < SHRUNK * scale
+    centre = np.where(changed, mean, offset)
+    size = np.where(changed, np.maximum(HEADROOM * deviation, scale / 100), scale)
+    settled = attempt >= MOST_ATTEMPTS or not changed.any() or not np.isfinite(size).all()
+    slight = not (grown.any() or changed.all()) and (size > scale / 100).all()
+    if settled or (slight and _reframe(run, centre, size)):
+        release(run)
+    else:
+        _set_field_frame(run, centre, size)
+        run.state.windows[0] = Window(run.window.frame, run.model.initial_params(run.rng()), [], [])
         run.reset_points()
         run.then([calibrate, attempt + 1])
+
+
+def follow_growth(run: Run) -> bool:
+    """Give fields that have left their frame a new one."""
+    if not run.recipe.balance:
+        return False
+    (offset, scale), (mean, deviation) = _field_frame(run), _present_statistics(run)
+    grown = np.hypot(deviation, mean - offset) > OUTGROWN * scale
+    wider = np.maximum(HEADROOM * deviation, scale)
+    return grown.any() and _reframe(
+        run, np.where(grown, mean, offset), np.where(grown, wider, scale)
+    )
+
+
+def _start_fitting(run: Run) -> None:
+    if run.model.unknowns:
+        run.then([optimise, "gauss_newton", TRIAL_STEPS, run.state.share_ends], [release])
+
+
+def _reframe(run: Run, centre: np.ndarray, size: np.ndarray) -> bool:
+    """Change the frame and keep the function, if the network allows that."""
+    if run.model.carries_jets:
+        (offset, scale), window = _field_frame(run), run.window
+        factors, shifts = scale / size, (offset - centre) / size
+        window.params = run.model.network.remap(window.params, run.model.inputs, factors, shifts)
+        _set_field_frame(run, centre, size)
+    return run.model.carries_jets
+
+
+def _is_defined(run: Run) -> bool:
+    gauges = run.gauges(run.uniform_points(GAUGED_POINTS))
+    return all(np.isfinite(gauge.residuals).all() for gauge in gauges)
+
+
+def _rough_fit(run: Run) -> Extent | None:
+    fit, frame = run.programs.rough_fit, run.window.frame
+    points = [
+        term.support.draw(run.rng(), frame.low, frame.high, POINTS // (8 if number else 1))
+        for number, term in enumerate(fit.terms)
+    ]
+    if max(drawn.coords[0].size for drawn in points) > MOST_ROUGH_POINTS:
+        return None
+    ones = tuple(np.ones(len(term.names)) for term in fit.terms)
+    batch = run.cast(Batch(tuple(points), ones, run.constants, frame))
+    return fit(batch, partial(_statistics, run, points[0].coords[:, 0]))
+
+
+def _present_statistics(run: Run) -> tuple[np.ndarray, np.ndarray]:
+    coords = run.uniform(POINTS if run.problem.regions else POINTS // 4)
+    outputs = run.evaluate(run.programs.raw(run.state.size), run.window, coords)
+    return _statistics(run, coords, outputs[: run.model.outputs])
+
+
+def _statistics(run: Run, coords: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the deviation of each of the network's outputs, in its own region."""
+    scope = run.problem.scope
+    own = scope.regions.owners(coords) == np.arange(scope.outputs)[:, None] // len(scope.fields)
+    own |= own.sum(axis=1, keepdims=True) < 2
+    return outputs.mean(axis=1, where=own), outputs.std(axis=1, where=own)
+
+
+def _field_frame(run: Run) -> tuple[np.ndarray, np.ndarray]:
+    return run.window.frame.offset[: run.model.outputs], run.window.frame.scale[: run.model.outputs]
+
+
+def _set_field_frame(run: Run, offset: np.ndarray, scale: np.ndarray) -> None:
+    frame, count = run.window.frame, run.model.outputs
+    run.window.frame = frame._replace(
+        offset=np.append(offset, frame.offset[count:]), scale=np.append(scale, frame.scale[count:])
+    )

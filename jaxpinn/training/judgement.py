@@ -1,7 +1,9 @@
 """The verdict on a run: is its answer within the tolerance, as judged on fresh points?"""
 
 import math
+from dataclasses import replace
 
+from jaxpinn.diagnosis import flaw, is_solved_by_zero
 from jaxpinn.state import Verdict
 from jaxpinn.training.examination import Survey, survey
 from jaxpinn.training.run import Run
@@ -10,6 +12,7 @@ from jaxpinn.training.run import Run
 # So the error is never put below these shares of the residual, and of the most that it could hide.
 RESIDUAL_SHARE, HIDDEN_SHARE = 0.3, 0.005
 UNDETERMINED = 1e6  # an amplification above this means that the conditions leave the answer free
+NOISE_ALLOWANCE = 5  # tolerances, for the error that noisy data cause and no training removes
 
 
 def judge(run: Run, tolerance: float) -> Verdict:
@@ -18,34 +21,52 @@ def judge(run: Run, tolerance: float) -> Verdict:
             "Check for a root, logarithm or division out of range; the last good state is kept."
         )
         return Verdict("failed", f"{run.state.failure}. {remedy}")
-    if run.constants != run.problem.constants:
+    if not run.at_target:
         return Verdict("unconverged", f"Time ran out at the stage {run.constants}. Give it more.")
     reached = run.state.windows[-1].frame.high
     if (reached < run.problem.domain.high).any():
         return Verdict("unconverged", f"Time ran out at t = {reached[run.time]:g}. Give it more.")
-    return weigh(survey(run), tolerance)
+    found = survey(run)
+    verdict = Verdict("unconverged", "", None, found.residuals, dict(found.standard_errors))
+    if message := flaw(run.problem):
+        return replace(verdict, message=message)
+    converged, message, error = _conclude(found, tolerance)
+    if not converged and is_solved_by_zero(run.problem):
+        message = (
+            "Zero satisfies the equation and every condition, and the answer may have collapsed "
+            f"to it. If you want another, add an Integral or a value at a point. {message}"
+        )
+    status = "converged" if converged else "unconverged"
+    return replace(verdict, status=status, message=message, estimated_error=error)
 
 
-def weigh(found: Survey, tolerance: float) -> Verdict:
+def _conclude(found: Survey, tolerance: float) -> tuple[bool, str, float | None]:
+    """Whether it converged, why, and the estimated error."""
     residual = math.hypot(*found.residuals.values())
     if not math.isfinite(residual + found.error + found.amplification):
-        message = "The residual or its slope is not finite at some fresh points."
-        return Verdict("unconverged", message, None, found.residuals)
+        return False, "The residual or its slope is not finite at some fresh points.", None
     if found.amplification > UNDETERMINED and residual < tolerance:
         message = (
-            "The problem does not determine this answer: very different fields fit it as well. "
-            "A condition may be missing."
+            "The problem does not determine this answer: very different fields or unknowns fit it "
+            "as well. A condition, or more data, may be missing."
         )
-        return Verdict("unconverged", message, None, found.residuals)
+        return False, message, None
     hidden = HIDDEN_SHARE * found.amplification * residual
-    error = max(found.error, RESIDUAL_SHARE * residual, hidden)
+    solving = max(found.error, RESIDUAL_SHARE * residual, hidden)
+    error = max(solving, found.scatter)
+    estimate = f"The estimated relative error, {error:.1e},"
     if error <= tolerance:
-        message = f"The estimated relative error, {error:.1e}, is within {tolerance:g}."
-        return Verdict("converged", message, error, found.residuals)
+        return True, f"{estimate} is within {tolerance:g}.", error
+    if solving <= tolerance:
+        converged = found.scatter <= NOISE_ALLOWANCE * tolerance
+        remedy = "" if converged else " Add data, or accept it with a larger tolerance."
+        cause = (
+            f"comes from noise of {found.noise:.1e} in the data; the fit is within {tolerance:g}"
+        )
+        return converged, f"{estimate} {cause}.{remedy}", error
     worst = max(found.residuals, key=found.residuals.__getitem__)
     message = (
-        f"The estimated relative error, {error:.1e}, is above {tolerance:g}; the largest residual "
-        f"is in {worst!r}. Give it more time or an easier curriculum, and check that the "
-        "conditions agree with each other."
+        f"{estimate} is above {tolerance:g}; the largest residual is in {worst!r}. Give it more "
+        "time or an easier curriculum, and check that the conditions agree with each other."
     )
-    return Verdict("unconverged", message, error, found.residuals)
+    return False, message, error

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxpinn.geometry import spread
 from jaxpinn.state import Window
+from jaxpinn.training.calibration import follow_growth
 from jaxpinn.training.phases import ROUND_LOOPS, loop, train
 from jaxpinn.training.run import Run, task
+from jaxpinn.training.staging import retreat
 
 SETTLED_MISFIT = 3e-3  # below this a stage or a window is fit to build on
+LOST_MISFIT = 3e-2  # a stage that stalls above this was too far from the one before
 STILL_FALLING = 0.7  # a round that leaves more of the misfit than this has stalled
 DEEPENING = 0.8  # the same, for a window that is trained as far as it pays
 VARIATION = 0.1  # of their range, the fields should change by about this much in a window
@@ -26,6 +28,7 @@ MARCH_SHARE = 0.97  # of the remaining time, for the first pass when later ones 
 def settle(run: Run, before: float = math.inf, patience: int = 2) -> None:
     """Train until the misfit is small. If it stalls above that, shorten the span of time."""
     window = run.window
+    reweigh(run)
     run.measure()
     if window.misfit < SETTLED_MISFIT or not run.has_time:
         return
@@ -35,22 +38,36 @@ def settle(run: Run, before: float = math.inf, patience: int = 2) -> None:
         run.then([shorten])
     elif patience:  # a thin layer is slow to resolve, and a harder stage would lose it for good
         run.then([loop, ROUND_LOOPS], [settle, min(before, window.misfit), patience - 1])
+    elif window.misfit > LOST_MISFIT:
+        retreat(run)
+
+
+def reweigh(run: Run) -> None:
+    """Balance the terms again if the fields have grown, or if a fit may have moved."""
+    if follow_growth(run) or run.programs.fits:
+        run.balance()
 
 
 def is_too_long(run: Run) -> bool:
     """For a stalled window: whether it can be cut, and its misfit is not just in a thin layer."""
+    return can_shorten(run) and run.measure() > SETTLED_MISFIT
+
+
+def can_shorten(run: Run) -> bool:
     if run.recipe.windows or not run.programs.formulation.carried:
         return False
-    return np.ptp(_span(run)) >= 2 * _shortest(run) and run.measure() > SETTLED_MISFIT
+    return bool(np.ptp(_span(run)) >= 2 * _shortest(run))
 
 
 @task
 def shorten(run: Run) -> None:
     (start, end), window = _span(run), run.window
     window.frame = run.window_frame(start, start + min(_suitable_length(run), (end - start) / 2))
-    if not run.state.windowed:  # a stalled network is a poor start, and a smaller one will do
-        run.state.windowed, run.state.size = True, run.programs.first_size(True, math.inf)
+    if not (run.state.windowed or run.state.size.waves):
+        # A stalled network is a poor start, and a smaller one will do.
+        run.state.size = run.programs.first_size(True, math.inf)
         window.params = run.model.initial_params(run.rng())
+    run.state.windowed = True
     _enter_window(run)
 
 
@@ -96,11 +113,11 @@ def _shortest(run: Run) -> float:
 def _suitable_length(run: Run) -> float:
     """The time in which the active window's fields change by `VARIATION` of their range."""
     window, instants = run.window, 16
-    coords = np.repeat(spread(run.rng(), *window.frame[:2], 64)[..., None], instants, axis=2)
+    coords = np.repeat(run.uniform(64)[..., None], instants, axis=2)
     coords[run.time] = np.linspace(*_span(run), instants)
     values = run.carried(window, coords.reshape(len(coords), -1)).reshape(-1, *coords.shape[1:])
     names, variation = list(run.programs.formulation.carried), 1e-3
-    for field, offset, scale in zip(run.problem.fields, *window.frame[2:], strict=True):
+    for field, offset, scale in zip(run.problem.fields, *window.frame[2:], strict=False):
         if field in names:
             paths = values[names.index(field)]
             change = np.abs(np.diff(paths)).sum(axis=1).mean()
@@ -116,7 +133,7 @@ def _suitable_length(run: Run) -> float:
 def _enter_window(run: Run) -> None:
     start, end = _span(run)
     part = (end - start) / (run.problem.domain.high[run.time] - start)
-    if run.constants == run.problem.constants:
+    if run.at_target:
         run.state.share_ends = run.share(part * (MARCH_SHARE if run.recipe.adaptive else 1))
     run.window.damping = Window.damping if run.state.active == 0 else WARM_DAMPING
     run.reset_points()

@@ -17,6 +17,7 @@ from jaxpinn.training.run import TASKS, Run, task
 
 PAUSE_SECONDS = 0.5  # between returns to the host, for signals, checkpoints and the display
 RECORD_STEPS = 250
+SMALL_WORK = 2e8  # weights² x points
 ROUND_LOOPS = 10  # between two looks at the misfit
 
 
@@ -78,7 +79,8 @@ def next_job(run: Run) -> Job | None:
     if not state.agenda:
         return None
     optimiser, steps, deadline = state.agenda[0][1:]
-    phase, batch = run.programs.phase(optimiser, state.size, state.windowed), run.batch()
+    phase = run.programs.phase(optimiser, state.size, state.windowed, _is_brief(run, optimiser))
+    batch = run.batch()
     initial = run.window.params, batch, run.cast(run.window.damping)
     if state.descent is None:
         descent = phase.start(*initial)
@@ -118,6 +120,11 @@ def advance(jobs: Sequence[Job], lanes: int) -> None:
     (seconds,) = agreed(time.perf_counter() - began)
     taken = [_accept(job, result, seconds) for job, result in zip(jobs, results, strict=True)]
     phase.pace = seconds / max(*taken, 1)
+
+
+def _is_brief(run: Run, optimiser: str) -> bool:
+    small = run.model.size**2 * len(run.window.points[0].weight) < SMALL_WORK
+    return optimiser == "gauss_newton" and (small or run.hurried)
 
 
 def _accept(job: Job, descent: Descent, seconds: float) -> int:
@@ -160,7 +167,7 @@ def _record(job: Job, stop: Stop, seconds: float) -> dict[str, Any]:
 
 def _name_the_non_finite(job: Job, last: Any) -> str:
     """Find the first term whose residual, or else whose slope, is not a number."""
-    objective, names = job.phase.objective, job.run.problem.domain.names
+    objective = job.phase.objective
 
     @jax.jit
     def finite(params: Any) -> list[jax.Array]:
@@ -171,9 +178,6 @@ def _name_the_non_finite(job: Job, last: Any) -> str:
             objective.terms, job.batch.points, finite(params), strict=True
         ):
             for residual, point in np.argwhere(~np.asarray(fine))[:1]:
-                where = zip(names, points.coords[:, -1, point], strict=True)
-                return (
-                    f"The term {term.names[residual]!r} or its slope is not finite at "
-                    + ", ".join(f"{name}={value:.6g}" for name, value in where)
-                )
+                where = job.run.problem.domain.point_text(points.coords[:, -1, point])
+                return f"The term {term.names[residual]!r} or its slope is not finite at {where}"
     return f"The loss of the terms {[term.names[0] for term in objective.terms]} overflowed"

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from jaxpinn.state import Fitting
 from jaxpinn.training import sizing
-from jaxpinn.training.examination import influence
-from jaxpinn.training.marching import FINE_MISFIT, is_too_long, march, shorten
+from jaxpinn.training.examination import inspect
+from jaxpinn.training.marching import FINE_MISFIT, can_shorten, is_too_long, march, reweigh, shorten
 from jaxpinn.training.phases import ROUND_LOOPS, loop
 from jaxpinn.training.run import Run, task
 
@@ -14,6 +15,9 @@ LEVELLED_OFF = 0.6  # of the misfit is left after the last third of the sweeps a
 STOPPED = 0.98  # the same, when there is time that a wider network cannot use
 POOR_MISFIT = 3e-5
 COMPILE_SECONDS = 10
+# After these numbers of sweeps the error is estimated. If it is above the limit though the residual
+# is small, then time amplifies errors too much for one window.
+ASTRAY = {0: 0.3, 2: 0.05, 8: 0.02}
 AHEAD = 0.25  # a window with less than this share of the worst misfit only keeps in step
 
 
@@ -33,9 +37,13 @@ def visit(run: Run, number: int, loops: int) -> None:
     state = run.state
     state.active = number
     state.share_ends = run.share(1 / (len(state.windows) - number))
+    state.fitting = Fitting.NOISE_AWARE if state.misfits else state.fitting
+    reweigh(run)
     run.redraw_conditions()
-    if not state.windowed and len(state.misfits) in (0, 2, 8):
-        run.window.influence = influence(run)
+    limit = None if state.windowed else ASTRAY.get(len(state.misfits))
+    if limit and inspect(run) > limit and can_shorten(run):
+        _start_marching(run)
+        return
     run.then([loop, loops], [measure])
 
 
@@ -54,14 +62,18 @@ def review(run: Run) -> None:
     if _falls(state.misfits, LEVELLED_OFF):
         run.then([sweep])
     elif not state.windowed and is_too_long(run):  # its stage ran out of time to find that
-        state.narrower_misfit, state.misfits = math.inf, []
-        run.then([shorten], [march], [sweep])
+        _start_marching(run)
     elif _worth_widening(run):
         state.narrower_misfit, state.misfits = min(state.misfits), []
         run.widen()
         run.then([sweep])
     elif math.isfinite(run.time_limit) and _falls(state.misfits, STOPPED):
         run.then([sweep])
+
+
+def _start_marching(run: Run) -> None:
+    run.state.narrower_misfit, run.state.misfits, run.state.agenda = math.inf, [], []
+    run.then([shorten], [march], [sweep])
 
 
 def _falls(misfits: list[float], share: float) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial, wraps
+from functools import cached_property, partial, wraps
 from typing import Any, TypeVar
 
 import flax.linen as nn
@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxpinn.balancing import sensitivities
+from jaxpinn.balancing import gauge
 from jaxpinn.devices import compile_replicated, on_accelerator
 from jaxpinn.error_estimate import examine
 from jaxpinn.evaluation import Evaluator
@@ -22,11 +22,14 @@ from jaxpinn.objective import Objective
 from jaxpinn.optimisers.descent import Optimiser, descend, start
 from jaxpinn.problem import Problem
 from jaxpinn.recipes import Recipe
+from jaxpinn.rough_fit import RoughFit
 from jaxpinn.sampling import Sampler
 from jaxpinn.scoring import Scored, Scorer
+from jaxpinn.supports import Measured
 from jaxpinn.training.sizing import first_size
 
 Built = TypeVar("Built")
+FEW_CANDIDATES = 8000
 
 
 @dataclass(eq=False)
@@ -35,13 +38,14 @@ class Phase:
 
     optimiser: Optimiser
     objective: Objective
+    brief: bool  # whether it will run too little to repay a careful compilation
     pace: float = field(default=0.0, init=False)  # seconds a step, once that is known
 
     def __post_init__(self) -> None:
         self.start = compile_replicated(partial(start, self.optimiser, self.objective))
         run = partial(descend, self.optimiser, self.objective)
-        self.descend = compile_replicated(run)
-        self.descend_together = compile_replicated(jax.vmap(run))
+        self.descend = compile_replicated(run, self.brief)
+        self.descend_together = compile_replicated(jax.vmap(run), self.brief)
 
 
 def _once(method: Callable[..., Built]) -> Callable[..., Built]:
@@ -73,14 +77,17 @@ class Programs:
         self.gradient_weights = np.sqrt([1.0, *gpinn.values()])
         self.sizes_itself = network is None and not recipe.width
         self.users_network = network is not None
+        measured = any(isinstance(term.support, Measured) for term in problem.condition_terms)
+        self.fits = measured or bool(problem.scope.unknowns)
         options = {
             name: getattr(recipe, name) for name in ("activation", "input_gain", "bias_deviation")
         }
         self.template = Model(
             MLP(**options) if network is None else network,
             self.formulation.periodic,
-            len(problem.fields),
+            problem.scope.outputs,
             dtype,
+            problem.scope.series,
         )
         self.built: dict[tuple, Any] = {}
         self._scorers: dict[Size, Scorer] = {}
@@ -99,38 +106,47 @@ class Programs:
     def objective(self, size: Size, windowed: bool) -> Objective:
         terms = [self.interior, *self.formulation.conditions]
         if windowed:
-            assert self.problem.domain.time is not None
-            terms.append(self.formulation.start_term(self.problem.domain.time))
-        return Objective(self.model(size), tuple(sorted(terms, key=lambda t: len(t.signs))))
+            terms.append(self.formulation.start_term(self.problem.domain))
+        return Objective(self.model(size), tuple(sorted(terms, key=lambda t: len(t.support.signs))))
 
     @_once
-    def phase(self, optimiser: str, size: Size, windowed: bool) -> Phase:
-        return Phase(_optimiser(optimiser, self.recipe), self.objective(size, windowed))
+    def phase(self, optimiser: str, size: Size, windowed: bool, brief: bool) -> Phase:
+        return Phase(_optimiser(optimiser, self.recipe), self.objective(size, windowed), brief)
 
     @_once
-    def sensitivities(self, size: Size, windowed: bool) -> Callable:
-        return compile_replicated(partial(sensitivities, self.objective(size, windowed)))
+    def gauge(self, size: Size, windowed: bool) -> Callable:
+        return compile_replicated(partial(gauge, self.objective(size, windowed)), quickly=True)
+
+    @cached_property
+    def rough_fit(self) -> RoughFit:
+        problem = self.problem
+        terms = problem.interior, *problem.condition_terms
+        return RoughFit(terms, len(problem.domain.names), problem.scope.outputs)
 
     @_once
     def carried(self, size: Size) -> Evaluator:
         """What a time window hands to the next, as (quantities, points)."""
         quantities = self.formulation.carried.values()
-        return Evaluator(self.model(size), combine(lambda *a: jnp.stack(a), quantities))
+        return Evaluator(
+            self.model(size), combine(lambda *a: jnp.stack(a), quantities), quickly=True
+        )
 
     @_once
     def examine(self, size: Size, windowed: bool) -> Callable:
-        """Findings on the fields, followed by the carried quantities."""
-        fields = map(self.problem.scope.lookup, self.problem.fields)
-        parts = [*fields, *(self.formulation.carried.values() if windowed else ())]
+        """Findings on the fields, followed by the unknowns or by the carried quantities."""
+        scope = self.problem.scope
+        parts = [scope.derivative(name, []) for name in (*scope.fields, *scope.unknowns)]
+        parts += self.formulation.carried.values() if windowed else ()
         quantities = Evaluator(self.model(size), combine(lambda *a: jnp.stack(a), parts))
-        return compile_replicated(partial(examine, self.objective(size, windowed), quantities))
+        objective = self.objective(size, windowed)
+        return compile_replicated(partial(examine, objective, quantities, self.fits), quickly=True)
 
     @_once
     def raw(self, size: Size) -> Evaluator:
-        """The outputs before any ansatz, as (fields, points)."""
+        """The outputs before any ansatz, as (outputs, points)."""
         zero = (0,) * len(self.problem.domain.names)
         outputs = Expression(lambda point: jnp.stack(point.jet[zero]), frozenset({zero}))
-        return Evaluator(self.model(size), outputs)
+        return Evaluator(self.model(size), outputs, quickly=True)
 
     def scorer(self, size: Size, state: Scored, candidates: int, name: str | None) -> Scorer:
         if size not in self._scorers:
@@ -144,12 +160,12 @@ class Programs:
             self._scorers[size] = scorer
         return self._scorers[size]
 
-    def select(self, sampler: Sampler, scorer: Scorer, state: Scored, seed: np.ndarray) -> Any:
-        return jax.device_get(self._selector(sampler, scorer)(state, seed))
+    def select(self, sampler: Sampler, scorer: Scorer, *arguments: Any) -> Any:
+        return jax.device_get(self._selector(sampler, scorer)(*arguments))
 
     @_once
     def _selector(self, sampler: Sampler, scorer: Scorer) -> Callable:
-        return compile_replicated(partial(sampler, scorer))
+        return compile_replicated(partial(sampler, scorer), sampler.candidates < FEW_CANDIDATES)
 
 
 def _optimiser(name: str, recipe: Recipe) -> Optimiser:

@@ -7,21 +7,26 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxpinn.balancing import Gauge
 from jaxpinn.evaluation import Evaluator
 from jaxpinn.methods import METHODS
 from jaxpinn.model import Frame, Model
 from jaxpinn.objective import Batch, Objective
 from jaxpinn.sampling import Sampler, Selection
 from jaxpinn.scoring import Scored
-from jaxpinn.state import RunState, Window
-from jaxpinn.terms import Points, Term, WindowStart, weighted
+from jaxpinn.state import Fitting, RunState, Window
+from jaxpinn.supports import Points, WindowStart, weighted
+from jaxpinn.terms import Term
 from jaxpinn.training.programs import Programs
 from jaxpinn.training.sizing import wider
+from jaxpinn.training.weighing import weigh
 
-POINTS_PER_WEIGHT = 4
+GAUGED_POINTS = 512
+RESIDUALS_PER_WEIGHT = 4
 CANDIDATES_PER_POINT = 5
 MOST_AUTOMATIC_POINTS = 40_000
 BUFFER_GROWTH = 1.5
+HURRIED_SECONDS = 20
 NEIGHBOURS = 4
 LEAST_EMPHASIS = 0.1  # of the mean influence, added everywhere
 
@@ -39,7 +44,7 @@ class Run:
         self.programs, self.seed, self.state, self.time_limit = programs, seed, state, time_limit
         self.problem, self.recipe = programs.problem, programs.recipe
         self.method = METHODS[self.recipe.method]
-        self.time = self.problem.domain.time
+        self.time, self.hurried = self.problem.domain.time, time_limit <= HURRIED_SECONDS
 
     def then(self, *tasks: list[Any]) -> None:
         """Put `[function, *arguments]` entries at the front of the agenda, in order."""
@@ -74,6 +79,10 @@ class Run:
         return self.state.stages[-1].constants
 
     @property
+    def at_target(self) -> bool:
+        return self.constants == self.problem.stages[-1]
+
+    @property
     def model(self) -> Model:
         return self.programs.model(self.state.size)
 
@@ -82,8 +91,15 @@ class Run:
         return self.programs.objective(self.state.size, self.state.windowed)
 
     @property
+    def equations(self) -> int:
+        """How many hold at a point."""
+        return len(self.problem.interior.names) // max(len(self.problem.regions), 1)
+
+    @property
     def point_count(self) -> int:
-        automatic = min(POINTS_PER_WEIGHT * self.model.size, MOST_AUTOMATIC_POINTS)
+        automatic = min(
+            RESIDUALS_PER_WEIGHT * self.model.size / self.equations, MOST_AUTOMATIC_POINTS
+        )
         return self.recipe.points or 64 * math.ceil(automatic / 64)
 
     def batch(self, points: list[Points] | None = None) -> Batch:
@@ -120,9 +136,13 @@ class Run:
                 self._store_interior(np.hstack([interior, drawn]), exactly=True)
             self.redraw_conditions()
 
+    def uniform(self, count: int) -> np.ndarray:
+        """Points (coordinates, count) inside the active window."""
+        support = self.problem.interior.support
+        return support.draw(self.rng(), *self.window.frame[:2], count).coords[:, 0]
+
     def uniform_points(self, count: int) -> list[Points]:
-        support = self.objective.terms[0].support
-        return self.with_conditions(support.draw(self.rng(), *self.window.frame[:2], count))
+        return self.with_conditions(weighted(self.uniform(count)[:, None], {}))
 
     def with_conditions(self, interior: Points) -> list[Points]:
         return [interior, *(self._draw(term, interior) for term in self.objective.terms[1:])]
@@ -135,14 +155,17 @@ class Run:
         window = self.window
         window.weights = weights = [np.ones(len(term.names)) for term in self.objective.terms]
         if self.recipe.balance or always:
-            measure = self.programs.sensitivities(self.state.size, self.state.windowed)
-            found = jax.device_get(measure(window.params, self.batch(self.uniform_points(512))))
-            weights = [1 / np.where(np.isfinite(s) & (s > 0), s, 1) for s in found]
+            gauges, fitting = self.gauges(self.uniform_points(GAUGED_POINTS)), self.state.fitting
+            weights = weigh(window, self.model, self.objective.terms, gauges, Fitting(fitting))
         equations = weights[0][: len(self.problem.interior.names)]
         window.weights = [
             np.outer(self.programs.gradient_weights, equations).ravel(),
             *(self.recipe.condition_weight * weight for weight in weights[1:]),
         ]
+
+    def gauges(self, points: list[Points]) -> list[Gauge]:
+        gauge = self.programs.gauge(self.state.size, self.state.windowed)
+        return jax.device_get(gauge(self.window.params, self.batch(points)))
 
     def select(self, sampler: Sampler | None = None) -> Selection:
         """Score fresh candidates in the active window."""
@@ -158,7 +181,8 @@ class Run:
         scorer = self.programs.scorer(self.state.size, state, sampler.candidates, self.state.scorer)
         self.state.scorer = scorer.name
         seed = self.rng().integers(2**32, size=2, dtype=np.uint32)
-        return self.programs.select(sampler, scorer, state, seed)
+        pool = None if self.problem.domain.is_box else self.cast(self.uniform(sampler.candidates))
+        return self.programs.select(sampler, scorer, state, seed, pool)
 
     def measure(self) -> float:
         """Set the active window's misfit, a root mean square, and return the plain mean."""

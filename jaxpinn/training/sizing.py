@@ -33,7 +33,7 @@ def first_size(problem: Problem, recipe: Recipe, windowed: bool, time_limit: flo
     wanted *= len(problem.fields) ** 0.4 * (
         0.3 if dimensions == 1 else min(dimensions / 2, 2) ** 0.5
     )
-    wanted *= 1 if on_accelerator() else min(time_limit / 50, 1) ** 0.6
+    wanted *= 1 if on_accelerator() or dimensions == 1 else min(time_limit / 50, 1) ** 0.6
     return Size(recipe.width or max(round(math.sqrt(wanted / max(depth - 1, 1)) - 1.2), 6), depth)
 
 

@@ -1,13 +1,9 @@
-"""Tables, resuming and time to error. The drivers are not installed, so come from the checkout."""
+"""Tables, resuming and time to error."""
 
 import csv
 import math
-import sys
-from pathlib import Path
 
 import pytest
-
-sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from experiments.harness.cells import Cells
 from experiments.harness.curves import Trace, time_to_error
@@ -93,3 +89,13 @@ def test_a_trace_keeps_few_states_and_scores_them_at_the_end():
     assert result["curve"][0] == (5.5, 1)
     assert result["curve"][-1] == (605, 1 / 1200) == (result["seconds"], result["error"])
     assert result["ms_per_step"] == pytest.approx(500)  # without the time before the first step
+
+
+def test_a_cell_that_another_job_has_claimed_is_passed_over(tmp_path):
+    other = Cells(tmp_path)
+
+    def meanwhile(function, arguments):
+        return MACHINE | {"seen": other.measure("shared", "", crash)}
+
+    assert Cells(tmp_path).measure("shared", "", meanwhile)["seen"] == {}
+    assert not other.failures

@@ -1,0 +1,19 @@
+"""The five stiff problems with no ansatz, curriculum or settings."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import jaxpinn_reference
+from experiments.cases.case import Case, at_points
+from jaxpinn.geometry import grid
+from jaxpinn.problems import CATALOGUE
+
+
+def plain(name: str, start: float | None = None) -> Case:
+    """With a `start`, the solver is told that this value of the first constant is easy."""
+    stated = CATALOGUE[name]()
+    curriculum = {} if start is None else {next(iter(stated.constants)): [start]}
+    axes = grid(stated.domain)
+    error = at_points(np.ix_(*axes.values()), jaxpinn_reference.solve(name, axes, stated.constants))
+    return Case(replace(stated, ansatz=None, curriculum=curriculum, variants={}), error)

@@ -1,0 +1,70 @@
+"""Problems stated as a user would state them, solved with the default settings.
+
+python -m experiments.own_problems --output=runs/own
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from absl import flags
+
+from experiments.harness import driver
+from experiments.harness.cases import case_table
+from experiments.harness.cells import Cells
+from experiments.harness.tables import Table
+
+EVERYDAY = (
+    *("struck_string", "clamped_beam", "quenched_bar", "warm_tissue", "two_layers"),
+    *("reaction_rate", "flow_past_a_disk", "logistic_growth", "three_coefficients"),
+)
+FURTHER = (
+    *("drum", "twisted_triangle", "reaction_waves", "cooling_cube", "short_waves", "ripples"),
+    *("hidden_source", "viscosity_range", "two_scales"),
+)
+GROUPS: dict[str, dict[str, dict[str, Any]]] = {
+    "everyday": {name: {"case": f"everyday.{name}", "seconds": 60} for name in EVERYDAY},
+    "plain": {
+        **{
+            name: {"case": "plain.plain", "name": name, "seconds": 300}
+            for name in driver.STIFF_PROBLEMS
+        },
+        "burgers_1 from nu = 0.03": {
+            "case": "plain.plain",
+            "name": "burgers_1",
+            "start": 0.03,
+            "seconds": 120,
+        },
+    },
+    "further": {
+        **{name: {"case": f"further.{name}", "seconds": 60} for name in FURTHER},
+        **{
+            f"two_scales by Adam, {name}": {
+                "case": "further.two_scales",
+                "activation": name,
+                "seconds": 60,
+            }
+            for name in ("tanh", "adaptive_tanh")
+        },
+        "hidden_source, noise 0.003": {
+            "case": "further.hidden_source",
+            "noise": 0.003,
+            "seconds": 60,
+        },
+        "ten_dimensions": {"case": "further.ten_dimensions", "seconds": 300},
+    },
+}
+
+CHOSEN = driver.define_subset("groups", GROUPS, "The groups of problems to solve.")
+SECONDS = flags.DEFINE_float("seconds", None, "One time limit for all.", lower_bound=1)
+SEED = flags.DEFINE_integer("seed", 0, "The seed of every run.", lower_bound=0)
+
+
+def measure(cells: Cells) -> Iterator[Table]:
+    given = {"seed": SEED.value} | ({"seconds": SECONDS.value} if SECONDS.value else {})
+    for group in CHOSEN.value:
+        cases = {label: arguments | given for label, arguments in GROUPS[group].items()}
+        yield case_table(cells, group, group.capitalize(), cases)
+
+
+if __name__ == "__main__":
+    driver.run("own_problems", measure)

@@ -1,0 +1,114 @@
+"""What a problem's statement shows before it is solved: its kind, and flaws no residual reveals."""
+
+import itertools
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxpinn.probing import probe_points, residuals_of
+from jaxpinn.problem import Problem
+from jaxpinn.supports import Between, weighted
+from jaxpinn.taylor import Index
+
+LINES, STRIDES = 256, 32  # on which coefficients are followed
+LEAST_JUMP = 1e-3  # of the coefficient
+
+
+def order(problem: Problem, in_space: bool = False) -> int:
+    """Of the highest derivative of a field in the equation."""
+    reads = problem.interior.expression.reads
+    return max(_order(problem, index, in_space) for name, index in reads if name in problem.fields)
+
+
+def is_linear(problem: Problem) -> bool:
+    """Whether the equation's second difference vanishes along a made-up jet."""
+    term, scope = problem.interior, problem.scope
+    coords = probe_points(scope, term, LINES).coords[:, 0]
+    rng = np.random.default_rng(0)
+    direction = {index: rng.uniform(0.1, 0.3) for index in sorted(term.expression.indices)}
+    low, middle, high = (
+        _residuals(problem, coords, {index: n * step for index, step in direction.items()})
+        for n in range(3)
+    )
+    sizes = np.abs([low, middle, high]).max(axis=(0, 2))[:, None]
+    return bool((np.abs(low - 2 * middle + high) <= 100 * _epsilon() * sizes).all())
+
+
+def is_solved_by_zero(problem: Problem) -> bool:
+    terms = [problem.interior, *problem.condition_terms]
+    return problem.ansatz is None and not any(residuals_of(problem.scope, terms, {}).values())
+
+
+def flaw(problem: Problem) -> str | None:
+    """Why an answer would be wrong even with no residual, and the remedy."""
+    regions = problem.scope.regions
+    joined = [t.support.regions for t in problem.condition_terms if isinstance(t.support, Between)]
+    for pair in itertools.combinations(regions.names, 2):
+        if set(pair) not in joined and regions.interface(*pair):
+            return f"The regions {pair} meet, and nothing joins their fields. Add an Interface."
+    if (point := _jump(problem)) is not None:
+        return (
+            f"A coefficient of the highest derivative jumps at {problem.domain.point_text(point)}, "
+            "where a smooth network cannot follow the flux. State regions and an Interface there."
+        )
+    return None
+
+
+def _jump(problem: Problem) -> np.ndarray | None:
+    """Follow the leading coefficient along lines in space, and bisect its steepest stride."""
+    domain, space = problem.domain, list(problem.domain.space)
+    if order(problem, in_space=True) < 2:
+        return None
+    indices = problem.interior.expression.indices
+    leading = {i: 1e3 * (1 + i[space[0]]) for i in indices if _order(problem, i, True) >= 2}
+
+    def coefficient(coords: np.ndarray) -> np.ndarray:
+        return _residuals(problem, coords, leading) - _residuals(problem, coords, {})
+
+    start, end = np.split(
+        probe_points(problem.scope, problem.interior, 2 * LINES).coords[:, 0], 2, 1
+    )
+    direction = np.zeros_like(start)
+    direction[space] = (end - start)[space] / STRIDES
+    with np.errstate(all="ignore"):
+        values = np.array([coefficient(start + n * direction) for n in range(STRIDES + 1)])
+        unit = np.nanmax(np.abs(values), axis=(0, 2))[:, None]
+
+        def change(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+            return np.nan_to_num(np.abs(first - second) / unit).max(axis=-2)
+
+        strides = change(values[:-1], values[1:])
+        start = start + strides.argmax(axis=0) * direction
+        before, after = coefficient(start), coefficient(start + direction)
+        for _ in range(round(-np.log2(_epsilon()) / 2.2)):
+            direction /= 2
+            middle = coefficient(start + direction)
+            onward = change(middle, after) > change(before, middle)
+            start += onward * direction
+            before, after = np.where(onward, middle, before), np.where(onward, after, middle)
+        local = change(before, 0 * before)
+        jumps = change(before, after) > np.maximum(strides.max(axis=0) / 4, LEAST_JUMP * local)
+    reach = 1e-6 * domain.size * direction / np.linalg.norm(direction, axis=0)
+    sides = start - reach, start + direction + reach
+    jumps &= np.equal(*map(problem.scope.regions.owners, sides))
+    jumps &= np.maximum(*map(domain.levels, sides)) < 0
+    return start[:, jumps.argmax()] if jumps.any() else None
+
+
+def _residuals(problem: Problem, coords: np.ndarray, raised: dict[Index, float]) -> np.ndarray:
+    """The equation's, for one jet at all points, with some of the fields' entries raised."""
+    term, scope = problem.interior, problem.scope
+    rows = np.arange(scope.outputs + len(scope.unknowns))[:, None] * np.ones(coords.shape[1])
+    weights = (rows < scope.outputs) / (1 + rows)
+    jet = {index: 0.5 + weights * raised.get(index, 0) for index in term.expression.indices}
+    return np.asarray(
+        term.compiled_values(weighted(coords[:, None], {}), jet, scope.numbers), float
+    )
+
+
+def _order(problem: Problem, index: Index, in_space: bool) -> int:
+    return sum(index[axis] for axis in problem.domain.space) if in_space else sum(index)
+
+
+def _epsilon() -> float:
+    return float(np.finfo(jnp.result_type(float)).eps)

@@ -1,0 +1,22 @@
+"""Domains, the places in them where conditions hold, and points and integrals on those."""
+
+from jaxpinn.geometry.domain import TIME, Domain
+from jaxpinn.geometry.places import Face, Place, faces, grid, interior, spread
+from jaxpinn.geometry.regions import Regions
+from jaxpinn.geometry.shapes import Ball, Box, Polygon, rebuild
+
+__all__ = [
+    "TIME",
+    "Ball",
+    "Box",
+    "Domain",
+    "Face",
+    "Place",
+    "Polygon",
+    "Regions",
+    "faces",
+    "grid",
+    "interior",
+    "rebuild",
+    "spread",
+]

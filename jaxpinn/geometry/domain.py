@@ -1,0 +1,198 @@
+"""What every domain can do, and the domains that are made of others."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from jaxpinn.errors import InputError
+
+TIME = "t"
+BOUNDS_SLACK, SHAPE_SLACK = 1e-6, 1e-3  # of the size; a curve's points are rounded in most files
+CHUNK = 2**12  # points whose level is taken at once, since a polygon compares each with every edge
+
+Bounds = Mapping[str, tuple[float, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """A piece of a shape or of its surface, as a map of the unit cube that keeps points uniform."""
+
+    shape: "Domain"  # the map sets its coordinates in space
+    dimension: int
+    measure: float
+    place: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # -> coordinates, normals
+    kinks: Sequence[float] = ()  # where a map of one dimension is not smooth
+    labels: tuple[str, ...] = ()
+
+
+class Domain(ABC):
+    """A shape in space, times an interval for time and for each ranged constant."""
+
+    is_box = False
+
+    def __init__(self, bounds: Bounds, ranged: Sequence[str] = ()) -> None:
+        self.bounds, self.names = dict(bounds), tuple(bounds)
+        self.low, self.high = np.array(list(self.bounds.values())).T
+        self.time = self.names.index(TIME) if TIME in bounds else None
+        self.space_names = tuple(name for name in self.names if name not in (TIME, *ranged))
+        self.space = tuple(map(self.names.index, self.space_names))
+        self.size = float(max((self.high - self.low)[list(self.space)], default=0))
+
+    @abstractmethod
+    def level(self, point: Mapping[str, Any], xp: Any) -> Any:
+        """About the distance in space to the boundary, negative inside; `xp` is NumPy or JAX's."""
+
+    @abstractmethod
+    def surface(self) -> list[Patch]:
+        """Patches that hold the whole boundary in space, and perhaps more."""
+
+    @abstractmethod
+    def describe(self) -> list[Any]:
+        """The class's name and its arguments, as JSON."""
+
+    def cover(self) -> list[Patch]:
+        """Patches whose product holds the domain more tightly than its bounds do."""
+        return []
+
+    def named(self, name: str) -> "Domain":
+        """The same shape, whose boundary a condition can select with `at=name`."""
+        return Named(self, name)
+
+    def __sub__(self, other: "Domain") -> "Domain":
+        return Combination(self, "-", other)
+
+    def __or__(self, other: "Domain") -> "Domain":
+        return Combination(self, "|", other)
+
+    def __and__(self, other: "Domain") -> "Domain":
+        return Combination(self, "&", other)
+
+    def __mul__(self, other: "Domain") -> "Domain":
+        return Combination(self, "*", other)
+
+    def levels(self, coords: np.ndarray, names: Sequence[str] | None = None) -> np.ndarray:
+        """The level at `coords` (coordinates, points), whose rows are `names` or the domain's."""
+        found = np.empty(coords.shape[1])
+        for start in range(0, len(found), CHUNK):
+            point = dict(zip(names or self.names, coords[:, start : start + CHUNK], strict=True))
+            found[start : start + CHUNK] = self.level(point, np)
+        return found
+
+    def beyond_bounds(self, coords: np.ndarray) -> np.ndarray:
+        """Which of `coords` lie beyond the bounds by more than rounding, or are NaN."""
+        slack = (BOUNDS_SLACK * (self.high - self.low))[:, None]
+        inside = (coords >= self.low[:, None] - slack) & (coords <= self.high[:, None] + slack)
+        return ~inside.all(axis=0)
+
+    def outside(self, coords: np.ndarray) -> np.ndarray:
+        if self.is_box:
+            return self.beyond_bounds(coords)
+        return self.beyond_bounds(coords) | (self.levels(coords) > SHAPE_SLACK * self.size)
+
+    def point_text(self, coords: Sequence[float]) -> str:
+        return ", ".join(f"{name}={z:.6g}" for name, z in zip(self.names, coords, strict=True))
+
+
+class Combination(Domain):
+    """A difference, union, intersection or product. The second shape of a difference or an
+    intersection may lack coordinates, and then extends along them."""
+
+    def __init__(self, first: Domain, operator: str, second: Domain) -> None:
+        if not isinstance(second, Domain):
+            raise InputError(f"A domain combines with another domain; got {second!r}.")
+        self.first, self.operator, self.second = first, operator, second
+        self.is_box = operator == "*" and first.is_box and second.is_box
+        super().__init__(self._product_bounds() if operator == "*" else self._bounds())
+
+    def __repr__(self) -> str:
+        return f"({self.first} {self.operator} {self.second})"
+
+    def level(self, point: Mapping[str, Any], xp: Any) -> Any:
+        first, second = self.first.level(point, xp), self.second.level(point, xp)
+        if self.operator == "|":
+            return xp.minimum(first, second)
+        return xp.maximum(first, -second if self.operator == "-" else second)
+
+    def surface(self) -> list[Patch]:
+        return [*self.first.surface(), *self.second.surface()]
+
+    def cover(self) -> list[Patch]:
+        if self.operator == "*":
+            return [*self.first.cover(), *self.second.cover()]
+        return [] if self.operator == "|" else self.first.cover()
+
+    def describe(self) -> list[Any]:
+        return ["Combination", self.first.describe(), self.operator, self.second.describe()]
+
+    def _product_bounds(self) -> Bounds:
+        if shared := set(self.first.names) & set(self.second.names):
+            raise InputError(f"Both factors of a product have the coordinate {min(shared)!r}.")
+        return self.first.bounds | self.second.bounds
+
+    def _bounds(self) -> Bounds:
+        bounds, other = dict(self.first.bounds), self.second.bounds
+        lacking = self.operator == "|" and set(self.first.space_names) - set(other)
+        if lacking or set(other) - set(bounds):
+            raise InputError(f"The shapes in {self} must have the same coordinates.")
+        if TIME in other and other[TIME] != bounds[TIME]:
+            raise InputError(f"The shapes in {self} must span the same time: a shape cannot move.")
+        for name, (low, high) in other.items():
+            if self.operator == "|":
+                bounds[name] = min(bounds[name][0], low), max(bounds[name][1], high)
+            elif self.operator == "&":
+                bounds[name] = max(bounds[name][0], low), min(bounds[name][1], high)
+            if bounds[name][0] >= bounds[name][1]:
+                raise InputError(f"The domain {self} is empty.")
+        return bounds
+
+
+class Wrapper(Domain):
+    """A domain with the shape of another."""
+
+    def __init__(self, base: Domain, ranges: Bounds) -> None:
+        super().__init__({**base.bounds, **ranges}, tuple(ranges))
+        self.base, self.is_box = base, base.is_box
+
+    def level(self, point: Mapping[str, Any], xp: Any) -> Any:
+        return self.base.level(point, xp)
+
+    def surface(self) -> list[Patch]:
+        return self.base.surface()
+
+    def cover(self) -> list[Patch]:
+        return self.base.cover()
+
+
+class Named(Wrapper):
+    def __init__(self, base: Domain, name: str) -> None:
+        if not isinstance(name, str) or name in ("", "boundary"):
+            raise InputError(f"A part's name must be text other than 'boundary'; got {name!r}.")
+        super().__init__(base, {})
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"{self.base}.named({self.name!r})"
+
+    def surface(self) -> list[Patch]:
+        return [replace(p, labels=(*p.labels, self.name)) for p in self.base.surface()]
+
+    def describe(self) -> list[Any]:
+        return ["Named", self.base.describe(), self.name]
+
+
+class Ranged(Wrapper):
+    """A domain with constants as further coordinates, which are no part of space."""
+
+    def __init__(self, base: Domain, ranges: Bounds) -> None:
+        super().__init__(base, ranges)
+        self.ranges = dict(ranges)
+
+    def __repr__(self) -> str:
+        spans = [f"{name} in [{low:g}, {high:g}]" for name, (low, high) in self.ranges.items()]
+        return f"{self.base} with {', '.join(spans)}"
+
+    def describe(self) -> list[Any]:
+        return ["Ranged", self.base.describe(), {k: list(span) for k, span in self.ranges.items()}]

@@ -1,0 +1,202 @@
+"""The places in a domain where terms hold, and uniform points on them."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jaxpinn.errors import InputError, finite_number, require_choice
+from jaxpinn.geometry.domain import Domain, Patch
+
+Place = str | Mapping[str, float] | Sequence[str | Mapping[str, float]]
+Trim = Callable[[np.ndarray, np.ndarray], np.ndarray]  # coordinates, normals -> 1, −1 to flip, or 0
+
+STEP = 1e-7  # of the domain's size: how far to either side of a surface we look
+PILOT_POINTS = 2**14
+MOST_AT_ONCE = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """Any part of a domain: its inside, a piece of its surface, a plane or a point.
+
+    It is the part of its bounds, or of its patches, that `trim` keeps, with some coordinates fixed.
+    """
+
+    domain: Domain
+    fixed: Mapping[int, float] = field(default_factory=dict)
+    patches: Sequence[Patch] = ()
+    trim: Trim | None = None
+    normal: Sequence[float] | None = None  # of a plane that has one
+
+    @property
+    def has_normal(self) -> bool:
+        curved = any(p.dimension < len(p.shape.space) for p in self.patches)
+        return curved or self.normal is not None
+
+    @cached_property
+    def free(self) -> list[int]:
+        """The axes of the unit cube that `place` reads."""
+        unread = [axis for patch in self.patches for axis in self.axes(patch)[patch.dimension :]]
+        return [
+            axis for axis in range(len(self.domain.names)) if axis not in (*self.fixed, *unread)
+        ]
+
+    @cached_property
+    def kept(self) -> float:
+        """The share of the points that trimming keeps."""
+        if self.trim is None:
+            return 1.0
+        unit = _latin(np.random.default_rng(0), len(self.domain.names), PILOT_POINTS)
+        return float(self.place(unit, self.domain.low, self.domain.high)[2].mean())
+
+    def axes(self, patch: Patch) -> list[int]:
+        return [self.domain.names.index(name) for name in patch.shape.space_names]
+
+    def place(self, unit: np.ndarray, low: Any, high: Any) -> tuple[np.ndarray, ...]:
+        """Coordinates, outward normals and which points to keep, for points of the unit cube."""
+        coords = low[:, None] + (high - low)[:, None] * unit
+        normals = np.zeros_like(coords)
+        for patch in self.patches:
+            axes = self.axes(patch)
+            coords[axes], normals[axes] = patch.place(unit[axes[: patch.dimension]])
+        for axis, value in self.fixed.items():
+            coords[axis] = value
+        if self.normal is not None:
+            normals[:] = np.array(self.normal)[:, None]
+        signs = self.trim(coords, normals) if self.trim else np.ones(coords.shape[1])
+        return coords, normals * signs, signs != 0
+
+    def draw(self, rng: np.random.Generator, low: Any, high: Any, count: int) -> np.ndarray:
+        """Uniform coordinates above their normals (2, coordinates, count); one of a lone point."""
+        found, lacking = [], count if self.free else 1
+        while lacking:
+            tried = lacking if self.kept == 1 else min(1.1 * lacking / self.kept + 8, MOST_AT_ONCE)
+            *arrays, keep = self.place(_latin(rng, len(low), math.ceil(tried)), low, high)
+            found.append(np.stack(arrays)[..., keep][..., :lacking])
+            lacking -= found[-1].shape[-1]
+        return np.concatenate(found, axis=-1)
+
+
+def spread(rng: np.random.Generator, low: np.ndarray, high: np.ndarray, count: int) -> np.ndarray:
+    """Uniform points (coordinates, count) of a box."""
+    return low[:, None] + (high - low)[:, None] * _latin(rng, len(low), count)
+
+
+def grid(domain: Domain) -> dict[str, np.ndarray]:
+    """Axes to score and plot on: 2001 x 101 in space and time, or 301 along several in space."""
+    in_space = 2001 if len(domain.space) == 1 else 301
+    return {
+        name: np.linspace(
+            *bounds, in_space if name in domain.space_names or not domain.space else 101
+        )
+        for name, bounds in domain.bounds.items()
+    }
+
+
+def interior(domain: Domain) -> Face:
+    if domain.is_box:
+        return Face(domain)
+    face = Face(domain, patches=domain.cover(), trim=lambda z, _: 1.0 * (domain.levels(z) < 0))
+    if not face.kept:
+        raise InputError(f"The domain {domain} is empty, or fills under 1e-4 of its bounds.")
+    return face
+
+
+def faces(domain: Domain, at: Place) -> list[Face]:
+    """Read a condition's `at=`."""
+    found: list[Face] = []
+    if isinstance(at, str):
+        found = _part(domain, at)
+    elif isinstance(at, Mapping) and at:
+        found = [face for face in [_plane(domain, at)] if face.kept]
+    elif isinstance(at, Sequence):
+        found = [face for place in at for face in faces(domain, place)]
+    if not found:
+        raise InputError(
+            f"at={at!r} selects no points of {domain}: it misses the domain. Give 'boundary' "
+            f"(which is in space), a part's name, a face such as "
+            f"{{{domain.names[0]!r}: {domain.low[0]:g}}}, or a list of those."
+        )
+    return found
+
+
+def surfaces(
+    domain: Domain, patches: Sequence[Patch], inner: Callable, outer: Callable
+) -> list[Face]:
+    """Where the patches have `inner` points on one side and `outer` ones on the other."""
+    separates = _separates(domain, inner, outer)
+
+    def once(earlier: set[Domain]) -> Trim:
+        def trim(coords: np.ndarray, normals: np.ndarray) -> np.ndarray:
+            signs = separates(coords, normals)
+            for shape in earlier:  # where two shapes share a side, the first one has it
+                signs *= np.abs(shape.levels(coords, domain.names)) > STEP * domain.size / 100
+            return signs
+
+        return trim
+
+    found = [
+        Face(domain, patches=[patch], trim=once({p.shape for p in patches[:n]} - {patch.shape}))
+        for n, patch in enumerate(patches)
+    ]
+    return [face for face in found if face.kept]
+
+
+def _separates(domain: Domain, inner: Callable, outer: Callable) -> Trim:
+    def trim(coords: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        behind, ahead = (coords + sign * STEP * domain.size * normals for sign in (-1, 1))
+        return 1.0 * (inner(behind) & outer(ahead)) - (inner(ahead) & outer(behind))
+
+    return trim
+
+
+def _sides(domain: Domain) -> tuple[Callable, Callable]:
+    return lambda z: domain.levels(z) < 0, lambda z: domain.levels(z) >= 0
+
+
+def _part(domain: Domain, name: str) -> list[Face]:
+    patches = domain.surface()
+    require_choice(
+        "place", name, dict.fromkeys(["boundary", *(n for p in patches for n in p.labels)])
+    )
+    if name == "boundary" and domain.is_box:
+        return [_plane(domain, {z: end}) for z in domain.space_names for end in domain.bounds[z]]
+    chosen = [patch for patch in patches if name in ("boundary", *patch.labels)]
+    return surfaces(domain, chosen, *_sides(domain))
+
+
+def _plane(domain: Domain, at: Mapping[str, float]) -> Face:
+    """The boundary in a plane if there is any; otherwise all of the domain that the plane holds."""
+    fixed, normal = {}, np.zeros(len(domain.names))
+    for name, given in at.items():
+        require_choice("coordinate", name, domain.names)
+        axis, value = domain.names.index(name), finite_number(f"at[{name!r}]", given)
+        low, high = domain.bounds[name]
+        for end, outward in (low, -1), (high, 1):
+            if abs(value - end) <= STEP * (high - low):
+                value, normal[axis] = end, outward * (axis in domain.space)
+        if not low <= value <= high:
+            raise InputError(f"at={dict(at)} misses the domain: {name} is in [{low}, {high}].")
+        fixed[axis] = value
+    if domain.is_box:
+        return Face(domain, fixed, normal=tuple(normal) if np.count_nonzero(normal) == 1 else None)
+    across = [axis for axis in fixed if axis in domain.space]
+    if not across:
+        return replace(interior(domain), fixed=fixed)
+    side = Face(
+        domain, fixed, (), _separates(domain, *_sides(domain)), np.eye(len(normal))[across[0]]
+    )
+    if len(across) == 1 and side.kept:
+        return side
+    slack = 10 * STEP * domain.size * (len(across) == len(domain.space))  # a point may be rounded
+    return Face(domain, fixed, trim=lambda z, _: 1.0 * (domain.levels(z) <= slack))
+
+
+def _latin(rng: np.random.Generator, dimensions: int, count: int) -> np.ndarray:
+    """Points of the unit cube, stratified along each axis: a Latin hypercube."""
+    cells = rng.permuted(np.tile(np.arange(count), (dimensions, 1)), axis=1)
+    return (cells + rng.random(cells.shape)) / count

@@ -1,0 +1,194 @@
+"""Boxes, balls and polygons."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from jaxpinn.errors import InputError, finite_number
+from jaxpinn.geometry.domain import TIME, Combination, Domain, Named, Patch, Ranged
+
+MOST_VERTICES = 2000
+
+
+class Box(Domain):
+    """A product of intervals, `Box(x=(-1, 1), t=(0, 1))`. The coordinate `t` is time."""
+
+    is_box = True
+
+    def __init__(self, **bounds: tuple[float, float]) -> None:
+        if not bounds:
+            raise InputError("A Box needs at least one coordinate, as in Box(x=(0, 1)).")
+        super().__init__({_name(name): interval(name, span) for name, span in bounds.items()})
+
+    def __repr__(self) -> str:
+        return f"Box({', '.join(f'{name}={bounds}' for name, bounds in self.bounds.items())})"
+
+    def __mul__(self, other: Domain) -> Domain:
+        product = super().__mul__(other)
+        return Box(**product.bounds) if isinstance(other, Box) else product
+
+    def level(self, point: Mapping[str, Any], xp: Any) -> Any:
+        spans = [(point[name], *self.bounds[name]) for name in self.space_names]
+        return reduce(xp.maximum, (xp.maximum(a - z, z - b) for z, a, b in spans), -math.inf)
+
+    def surface(self) -> list[Patch]:
+        low, high = self.low[list(self.space)], self.high[list(self.space)]
+
+        def side(axis: int, end: int, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            coords = low[:, None] + (high - low)[:, None] * np.insert(unit, axis, end, axis=0)
+            return coords, np.insert(0 * unit, axis, 2 * end - 1, axis=0)
+
+        return [
+            Patch(self, len(low) - 1, np.delete(high - low, axis).prod(), partial(side, axis, end))
+            for axis in range(len(low))
+            for end in (0, 1)
+        ]
+
+    def describe(self) -> list[Any]:
+        return ["Box", {name: list(span) for name, span in self.bounds.items()}]
+
+
+class Ball(Domain):
+    """A disk or a ball about a centre, `Ball(0.5, x=0, y=0)`, in two or more dimensions."""
+
+    def __init__(self, radius: float, **centre: float) -> None:
+        self.radius = finite_number("A Ball's radius", radius)
+        self.centre = {name: finite_number(f"A Ball's {name}", z) for name, z in centre.items()}
+        if self.radius <= 0 or len(centre) < 2:
+            raise InputError(
+                "A Ball needs a positive radius and a centre of two or more coordinates, as in "
+                f"Ball(0.5, x=0, y=0); got {self}."
+            )
+        super().__init__(
+            {_in_space(name): (z - self.radius, z + self.radius) for name, z in self.centre.items()}
+        )
+
+    def __repr__(self) -> str:
+        return f"Ball({self.radius}, {', '.join(f'{k}={z}' for k, z in self.centre.items())})"
+
+    def level(self, point: Mapping[str, Any], xp: Any) -> Any:
+        return xp.sqrt(sum((point[name] - z) ** 2 for name, z in self.centre.items())) - self.radius
+
+    def surface(self) -> list[Patch]:
+        count = len(self.centre)
+        return [Patch(self, count - 1, self._volume() * count / self.radius, self._on_sphere)]
+
+    def cover(self) -> list[Patch]:
+        def solid(unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            coords, normals = self._on_sphere(unit[1:])
+            return coords - self.radius * (1 - unit[0] ** (1 / len(unit))) * normals, 0 * normals
+
+        return [Patch(self, len(self.centre), self._volume(), solid)]
+
+    def describe(self) -> list[Any]:
+        return ["Ball", self.radius, self.centre]
+
+    def _volume(self) -> float:
+        half = len(self.centre) / 2
+        return math.pi**half / math.gamma(half + 1) * self.radius ** len(self.centre)
+
+    def _on_sphere(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A circle, lifted one dimension at a time; each new height has a beta distribution."""
+        from scipy.special import betaincinv
+
+        normals = np.stack([np.cos(2 * np.pi * unit[0]), np.sin(2 * np.pi * unit[0])])
+        for row in unit[1:]:
+            height = 2 * betaincinv(len(normals) / 2, len(normals) / 2, row) - 1
+            normals = np.vstack([normals * np.sqrt(1 - height**2), height])
+        return np.array(list(self.centre.values()))[:, None] + self.radius * normals, normals
+
+
+class Polygon(Domain):
+    """The inside of a closed line through vertices, `Polygon(x=[0, 1, 0], y=[0, 0, 1])`."""
+
+    def __init__(self, **vertices: Sequence[float]) -> None:
+        shapes = {np.shape(values) for values in vertices.values()}
+        if len(vertices) != 2 or len(shapes) != 1 or len(shapes.pop()) != 1:
+            raise InputError(
+                "A Polygon needs two lists of one length, as in Polygon(x=[0, 1, 0], y=[0, 0, 1])."
+            )
+        corners = np.array(
+            [[finite_number(f"A vertex's {k}", z) for z in row] for k, row in vertices.items()]
+        )
+        self.corners = corners[:, (corners != np.roll(corners, -1, axis=1)).any(axis=0)]
+        self.edges = np.roll(self.corners, -1, axis=1) - self.corners
+        if not 3 <= (count := self.corners.shape[1]) <= MOST_VERTICES:
+            raise InputError(
+                f"A Polygon needs 3 to {MOST_VERTICES} distinct vertices; got {count}."
+            )
+        spans = zip(vertices, corners.min(axis=1), corners.max(axis=1), strict=True)
+        super().__init__({_in_space(name): interval(name, span) for name, *span in spans})
+        self._refuse_crossings()
+
+    def __repr__(self) -> str:
+        return f"Polygon({self.corners.shape[1]} vertices in {', '.join(self.names)})"
+
+    def level(self, point: Mapping[str, Any], xp: Any) -> Any:
+        x, y = (
+            point[name][..., None] - z for name, z in zip(self.names, self.corners, strict=True)
+        )
+        dx, dy = self.edges
+        along = xp.clip((x * dx + y * dy) / (dx**2 + dy**2), 0, 1)
+        distance = xp.sqrt(xp.min((x - along * dx) ** 2 + (y - along * dy) ** 2, axis=-1))
+        crossed = ((y >= 0) != xp.roll(y >= 0, -1, axis=-1)) & ((x * dy < y * dx) == (dy > 0))
+        return xp.where(crossed.sum(axis=-1) % 2 == 1, -distance, distance)
+
+    def surface(self) -> list[Patch]:
+        lengths = np.hypot(*self.edges)
+        starts = (np.cumsum(lengths) - lengths) / lengths.sum()
+
+        def outline(unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            edge = np.searchsorted(starts, unit[0], "right") - 1
+            dx, dy = tangent = self.edges[:, edge] / lengths[edge]
+            travelled = (unit[0] - starts[edge]) * lengths.sum()
+            return self.corners[:, edge] + travelled * tangent, np.stack([dy, -dx])
+
+        return [Patch(self, 1, lengths.sum(), outline, starts[1:])]
+
+    def describe(self) -> list[Any]:
+        return ["Polygon", dict(zip(self.names, self.corners.tolist(), strict=True))]
+
+    def _refuse_crossings(self) -> None:
+        x, y = self.corners[:, None] - self.corners[..., None]  # from each edge's start
+        side = self.edges[0, :, None] * y - self.edges[1, :, None] * x
+        straddles = side * np.roll(side, -1, axis=1) < -((1e-12 * self.size**2) ** 2)
+        for first, second in np.argwhere(straddles & straddles.T)[:1]:
+            raise InputError(
+                f"The Polygon's edges {first + 1} and {second + 1} cross. List its vertices in "
+                "order around it."
+            )
+
+
+def rebuild(description: Sequence[Any]) -> Domain:
+    """The domain that `describe` gave this for."""
+    kind, *given = description
+    if kind in ("Box", "Ball", "Polygon"):
+        return {"Box": Box, "Ball": Ball, "Polygon": Polygon}[kind](*given[:-1], **given[-1])
+    parts = [rebuild(part) if isinstance(part, list) else part for part in given]
+    return {"Combination": Combination, "Named": Named, "Ranged": Ranged}[kind](*parts)
+
+
+def interval(name: str, span: Any) -> tuple[float, float]:
+    try:
+        low, high = span
+    except (TypeError, ValueError):
+        raise InputError(f"The bounds of {name} must be (low, high); got {span!r}.") from None
+    low, high = (finite_number(f"A bound of {name}", bound) for bound in (low, high))
+    if not low < high:
+        raise InputError(f"The bounds of {name} must have low < high; got ({low}, {high}).")
+    return low, high
+
+
+def _name(name: str) -> str:
+    if not name.isidentifier() or "_" in name:
+        raise InputError(f"A coordinate's name must be letters and digits; got {name!r}.")
+    return name
+
+
+def _in_space(name: str) -> str:
+    if name == TIME:
+        raise InputError("t is time, which is an interval: multiply the shape by Box(t=(0, 1)).")
+    return _name(name)
