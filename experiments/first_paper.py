@@ -16,7 +16,7 @@ from experiments.harness.tables import Table, ratio
 from experiments.papers.runs import SEEDS, mean, run, runs, spread, workdir
 from jaxpinn.methods import METHODS
 
-VALUES = {  # each problem's table, its constant, and the values of its columns
+VALUES: dict[str, tuple[int, str, list[float]]] = {  # the table, the constant and its columns
     "allen_cahn": (1, "rho", [5, 6, 7, 8, 9, 10]),
     "burgers_1": (4, "nu", [n / 1000 / math.pi for n in (9, 8, 7, 6, 5, 3)]),
     "burgers_2": (5, "nu", [n / 1000 / math.pi for n in (20, 10, 9, 8, 7, 5)]),

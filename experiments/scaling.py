@@ -97,6 +97,12 @@ def start_up(cells: Cells) -> Table:
     return Table("start_up", "Start-up", note, rows)
 
 
+def entry_points(cells: Cells) -> Table:
+    result = cells.measure("Entry points", "probes.entry_points:entry_points")
+    rows = [{"Task": task, "ms": ms} for task, ms in result.get("ms", {}).items()]
+    return Table("entry_points", "Entry points", "On a plate with a hole, in time.", rows)
+
+
 def _measure(cells: Cells, name: str, function: str, **arguments: Any) -> Result:
     return cells.measure(_named(name), function, **(TINY if SMALL.value else {}) | arguments)
 
@@ -126,6 +132,7 @@ def _growth(task: str, factor: int, result: Result, usual: Result) -> dict[str, 
 
 TABLES = {
     "start_up": start_up,
+    "entry_points": entry_points,
     "steps": step_times,
     "evaluation": evaluation_times,
     "large": large_networks,

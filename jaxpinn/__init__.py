@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jaxpinn import problems as problems
+    from jaxpinn.advice import advise as advise
     from jaxpinn.conditions import Condition as Condition
     from jaxpinn.conditions import Data as Data
     from jaxpinn.conditions import Dirichlet as Dirichlet
@@ -32,9 +33,10 @@ if TYPE_CHECKING:
     from jaxpinn.solver import solve as solve
     from jaxpinn.solver import solve_seeds as solve_seeds
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _EXPORTS = {
+    "advice": ["advise"],
     "conditions": [
         "Condition",
         "Data",

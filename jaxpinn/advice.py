@@ -6,8 +6,9 @@ from typing import Any
 
 from jaxpinn.devices import precision
 from jaxpinn.diagnosis import is_linear, order
+from jaxpinn.options import Options
 from jaxpinn.problem import Problem
-from jaxpinn.recipes import Recipe, recipe_name, resolve
+from jaxpinn.recipes import Recipe
 from jaxpinn.solution import Solution
 from jaxpinn.solver import solve
 
@@ -41,10 +42,10 @@ def advise(
     **settings: Any,
 ) -> Advice:
     """Choose for a recipe and its settings. With `pilot`, train each for that many seconds."""
-    stated = problem.for_recipe(recipe_name(recipe))
-    resolved = resolve(recipe, stated.settings, settings)
+    options = Options(problem, recipe=recipe, time_limit=pilot, **settings)
+    stated, resolved = options.problem, options.recipe
     few = 0 < resolved.points <= FEW_POINTS and resolved.method.endswith("vanilla")
-    with precision("float64"):
+    with precision(options.dtype):
         properties = {
             "derivative order": order(stated),
             "nonlinear": not is_linear(stated),

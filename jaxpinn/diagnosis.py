@@ -5,9 +5,11 @@ import itertools
 import jax.numpy as jnp
 import numpy as np
 
+from jaxpinn.conditions import lower_derivatives
+from jaxpinn.geometry import faces
 from jaxpinn.probing import probe_points, residuals_of
 from jaxpinn.problem import Problem
-from jaxpinn.supports import Between, weighted
+from jaxpinn.supports import Between, OnFaces, OppositeSides, weighted
 from jaxpinn.taylor import Index
 
 LINES, STRIDES = 256, 32  # on which coefficients are followed
@@ -51,6 +53,36 @@ def flaw(problem: Problem) -> str | None:
             f"A coefficient of the highest derivative jumps at {problem.domain.point_text(point)}, "
             "where a smooth network cannot follow the flux. State regions and an Interface there."
         )
+    return None
+
+
+def shortage(problem: Problem) -> str | None:
+    """Where there are fewer conditions than equations of this order usually need.
+
+    That alone proves nothing: an axis of symmetry needs none, and data can stand in for them.
+    """
+    domain, terms = problem.domain, problem.condition_terms
+    if problem.ansatz is not None:
+        return None
+    seams = {term.support.axis for term in terms if isinstance(term.support, OppositeSides)}
+    placed = [term for term in terms if type(term.support) is OnFaces]
+    if (time := domain.time) is not None and time not in seams:
+        needed = len(lower_derivatives(problem.scope, problem.interior.expression, time, 0))
+        if (
+            sum(len(t.names) for t in placed if any(time in f.fixed for f in t.support.faces))
+            < needed
+        ):
+            return "the start"
+    if not domain.space or not (highest := order(problem, in_space=True)):
+        return None
+    rng = np.random.default_rng(0)
+    drawn = [face.draw(rng, domain.low, domain.high, 32) for face in faces(domain, "boundary")]
+    coords, normals = np.concatenate(drawn, axis=-1)
+    counts = highest * np.abs(normals[list(seams)]).max(axis=0, initial=0).round()
+    for term in placed:
+        counts += len(term.names) * np.any([face.holds(coords) for face in term.support.faces], 0)
+    if counts.min() < highest // 2 or not counts.any():
+        return domain.point_text(coords[:, counts.argmin()])
     return None
 
 

@@ -1,12 +1,14 @@
 """The eight methods of curriculum-enhanced adaptive sampling, as three independent choices."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import NamedTuple
+
+from jaxpinn import plugins
 
 
 class Method(NamedTuple):
     curriculum: bool
-    refinement: Literal["greedy", "distributed"] | None
+    refinement: str | None  # a file in samplers/
     difficulty_aware: bool = False
 
 
@@ -19,6 +21,12 @@ METHODS = {
     "ce_rard": Method(True, "distributed"),
     "ced_rarg": Method(True, "greedy", difficulty_aware=True),
     "ced_rard": Method(True, "distributed", difficulty_aware=True),
+}
+METHODS |= {  # any further sampler gives three more
+    f"{prefix}{name}": Method(bool(prefix), name, prefix == "ced_")
+    for name in plugins.names("samplers")
+    for prefix in ("", "ce_", "ced_")
+    if name not in ("greedy", "distributed")
 }
 
 

@@ -72,7 +72,7 @@ def problem_figure(domain: Domain, points: Mapping[str, np.ndarray]) -> Figure:
         rows = coords[
             [*map(domain.names.index, names)], :: coords.shape[1] // MOST_POINTS_DRAWN + 1
         ]
-        rows = [rows[0], np.full(rows.shape[1], number)] if len(names) == 1 else rows
+        rows = np.stack([rows[0], np.full(rows.shape[1], number)]) if len(names) == 1 else rows
         marks.append(axes.scatter(*rows, **{"s": 10} if number else {"s": 2, "color": "0.7"}))
     axes.set(**{f"{axis}label": name for axis, name in zip("xyz", names, strict=False)})
     if len(names) == 1:

@@ -6,17 +6,14 @@ from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
+from jaxpinn import plugins
 from jaxpinn.errors import InputError, require_choice
 from jaxpinn.methods import METHODS
 
 MAX_POINTS = 5_000_000
 ACTIVATIONS = "tanh", "sin", "adaptive_tanh", "adaptive_sin"  # `--help` must not wait for JAX
-OPTIMISERS = {
-    "gauss_newton": ("gauss_newton",),
-    "adam_lbfgs": ("adam", "lbfgs"),
-    "adam": ("adam",),
-    "lbfgs": ("lbfgs",),
-}
+OPTIMISERS: dict[str, tuple[str, ...]] = {name: (name,) for name in plugins.names("optimisers")}
+OPTIMISERS["adam_lbfgs"] = "adam", "lbfgs"
 
 
 def setting(
@@ -98,11 +95,10 @@ class Recipe:
             raise InputError(f"min_loops ({self.min_loops}) exceeds max_loops ({self.max_loops}).")
 
     def phases(self, in_loop: bool) -> list[tuple[str, int]]:
-        """The optimisers of one training in turn, with their steps."""
+        """The optimisers of one training in turn, with their steps: Adam's, if they have none."""
         prefix = "loop_" if in_loop else ""
-        steps = {
-            name: getattr(self, f"{prefix}{name}_steps") for name in OPTIMISERS[self.optimiser]
-        }
+        usual = getattr(self, f"{prefix}adam_steps")
+        steps = {n: getattr(self, f"{prefix}{n}_steps", usual) for n in OPTIMISERS[self.optimiser]}
         return [(name, max(round(n * self.budget), 1)) for name, n in steps.items() if n]
 
     def selected(self, points: int) -> int:

@@ -20,7 +20,7 @@ from jaxpinn.series import Series
 from jaxpinn.taylor import Index, Jet
 from jaxpinn.terms import Term
 
-DEGREES = {1: 12, 2: 6, 3: 4, 4: 3}  # by the number of coordinates; 2 beyond
+DEGREES = {1: 12, 2: 6, 3: 4, 4: 3, 5: 2, 6: 2}  # by the number of coordinates; 1 beyond
 STEPS = 10
 TRUSTED_RESIDUAL = 0.05  # balanced
 LEAST_SHARE = 1e-7  # a field that varies less than this beside the others is taken to be constant
@@ -58,7 +58,7 @@ class RoughFit:
     def __init__(self, terms: Sequence[Term], dimensions: int, outputs: int) -> None:
         self.terms = terms
         self.model = Polynomials(
-            Series(tuple(range(dimensions)), DEGREES.get(dimensions, 2)), outputs
+            Series(tuple(range(dimensions)), DEGREES.get(dimensions, 1)), outputs
         )
         objective = Objective(self.model, tuple(terms))  # type: ignore[arg-type]
 
@@ -71,7 +71,7 @@ class RoughFit:
         self._linearise = compile_replicated(linearise, quickly=True)
 
     def __call__(self, batch: Batch, statistics: Callable) -> Extent:
-        """`statistics` gives each output's mean and deviation from values at the interior points."""
+        """`statistics` gives each output's mean and deviation from its values in the interior."""
         count, size = self.model.outputs, self.model.series.size
         params, scale = np.zeros(count * size, batch.frame.scale.dtype), batch.frame.scale.copy()
         params[::size] = 0.1  # many terms have no slope at zero
@@ -100,7 +100,7 @@ class RoughFit:
 def _step(
     gauges: Sequence[Gauge], jacobian: np.ndarray, scale: np.ndarray, fields: int
 ) -> tuple[np.ndarray, float, float]:
-    """Gauss-Newton's step, the balanced residual before it, and the part of that which it removes."""
+    """Gauss-Newton's step, the balanced residual before it, and the part that it removes."""
     if not gauges or not all(np.isfinite(a).all() for a in jax.tree.leaves((gauges, jacobian))):
         return np.zeros(jacobian.shape[1]), np.nan, np.nan
     weights = balanced([gauge.responses * scale for gauge in gauges], fields)[0]

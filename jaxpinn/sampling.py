@@ -59,7 +59,9 @@ class Sampler:
             residual = scorer(state, coords)
             valid = jnp.isfinite(residual) & (chunk * size + jnp.arange(size) < self.candidates)
             residual = jnp.where(valid, residual, 0)
-            logs = jnp.log(residual + jnp.finfo(residual).tiny).astype(jnp.float32)
+            logs = jnp.log(self.merit(residual, coords) + jnp.finfo(residual).tiny).astype(
+                jnp.float32
+            )
             if self.greedy:
                 keys = jnp.stack([logs, logs])
             else:
@@ -82,6 +84,10 @@ class Sampler:
                 self._merge(leaders[0], leaders[1], log_sum - jnp.log(sums[0]).astype(jnp.float32))
             ]
         return Selection(leaders[0].coords, sums[1] / sums[0], jnp.sqrt(sums[2] / sums[0]))
+
+    def merit(self, residual: jax.Array, coords: jax.Array) -> jax.Array:
+        """ε for each candidate. A subclass can select by something else."""
+        return residual
 
     def _best(self, leaders: Leaders, row: int) -> Leaders:
         order = jax.lax.top_k(leaders.keys[row], self.count)[1]

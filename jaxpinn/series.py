@@ -1,9 +1,10 @@
 """Chebyshev series in several coordinates, which are what unknowns are made of."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import jax
@@ -44,16 +45,22 @@ class Series:
         count = self.degree + 1
         slopes = {axis: 2 / (high[axis] - low[axis]) for axis in self.axes}
         powers = {a: _chebyshev(s * (coords[a] - low[a]) - 1, count) for a, s in slopes.items()}
-        sizes = (1.0 + self.degrees.sum(axis=1, keepdims=True)) ** -2
-        jet = {}
-        for index in indices:
-            if sum(index) == sum(index[axis] for axis in self.axes):
-                jet[index] = jnp.asarray(sizes, coords.dtype) * jnp.ones_like(coords[0])
-                for axis, degrees in zip(self.axes, self.degrees.T, strict=True):
-                    mix = chebyshev.chebder(np.eye(count), index[axis]).T[degrees]
-                    along = jnp.asarray(mix, coords.dtype) @ powers[axis][: mix.shape[1]]
-                    jet[index] *= slopes[axis] ** index[axis] * along
-        return jet
+        sizes = jnp.asarray((1.0 + self.degrees.sum(axis=1, keepdims=True)) ** -2, coords.dtype)
+
+        @cache
+        def factor(place: int, order: int) -> jax.Array:
+            axis, mix = self.axes[place], chebyshev.chebder(np.eye(count), order).T
+            along = jnp.asarray(mix, coords.dtype) @ powers[axis][: mix.shape[1]]
+            return (slopes[axis] ** order * along)[self.degrees[:, place]]
+
+        return {
+            index: math.prod(
+                (factor(place, index[axis]) for place, axis in enumerate(self.axes)),
+                start=sizes * jnp.ones_like(coords[0]),
+            )
+            for index in indices
+            if sum(index) == sum(index[axis] for axis in self.axes)
+        }
 
 
 def _chebyshev(z: jax.Array, count: int) -> jax.Array:

@@ -4,20 +4,20 @@ import contextlib
 import copy
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from numbers import Integral
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
-import jax
 
 from jaxpinn import report
 from jaxpinn.devices import agreed, few_blas_threads, on_accelerator, precision
-from jaxpinn.errors import InputError, StorageError, finite_number, require_choice
+from jaxpinn.errors import InputError, StorageError
 from jaxpinn.identity import identify
+from jaxpinn.options import Options, checked_seed
 from jaxpinn.problem import Problem
 from jaxpinn.progress import Display
-from jaxpinn.recipes import Recipe, recipe_name, resolve
+from jaxpinn.recipes import Recipe
 from jaxpinn.solution import Solution, outline
 from jaxpinn.state import Record, Verdict
 from jaxpinn.training.curriculum import new_run
@@ -34,25 +34,44 @@ UNFINISHED = Verdict(
 
 
 def solve(
-    problem: Problem, *, seed: int = 0, workdir: str | os.PathLike | None = None, **options: Any
+    problem: Problem,
+    *,
+    recipe: str | Recipe = "fast",
+    method: str | None = None,
+    network: nn.Module | None = None,
+    gpinn: float | Mapping[str, float] = 0.0,
+    seed: int = 0,
+    tolerance: float = 1e-3,
+    time_limit: float | None = None,
+    workdir: str | os.PathLike | None = None,
+    dtype: str | None = None,
+    progress: bool | None = None,
+    callback: Callable[[Solution], None] | None = None,
+    **settings: Any,
 ) -> Solution:
     """Solve a problem. The same call with the same `workdir` resumes.
 
+    Ctrl-C, or interrupting a notebook's cell, returns the solution so far.
+
     Args:
         problem: What to solve.
+        recipe: "fast", "paper", "paper_gpinn", or a `Recipe`.
+        method: One of the eight, such as "ced_rard"; by default the recipe's.
+        network: A Flax linen module from a point's features to one value for each field.
+        gpinn: The weight of the penalty on the residual's gradient, or a dict by coordinate.
         seed: Fixes the initial weights and every point.
+        tolerance: The relative error within which the answer counts as converged.
+        time_limit: Seconds for the whole solve; without one, training ends when progress does.
         workdir: A folder for checkpoints, the history, plots and `result.json`.
-        **options: Any of the following, and any field of `Recipe`, such as `method` or `budget`.
-            recipe: "fast" (the default), "paper", or a `Recipe`.
-            network: A Flax linen module from a point's features to one value for each field.
-            gpinn: The weight of the penalty on the residual's gradient, or a dict by coordinate.
-            tolerance: The relative error within which the answer counts as converged (1e-3).
-            time_limit: Seconds for the whole solve; without one, training ends when progress does.
-            dtype: "float64" (the default, except on a TPU) or "float32".
-            progress: Whether to show progress; by default, in a terminal or a notebook.
-            callback: Called with the solution so far, about twice a second.
+        dtype: "float64" (the default, except on a TPU) or "float32".
+        progress: Whether to show progress; by default, in a terminal or a notebook.
+        callback: Called with the solution so far, about twice a second.
+        **settings: Any other field of `Recipe`, such as `width` or `budget`.
     """
-    return _solve(problem, {_seed(seed): workdir}, **options)[0]
+    training = {"recipe": recipe, "method": method, "network": network, "gpinn": gpinn}
+    limits = {"tolerance": tolerance, "time_limit": time_limit, "dtype": dtype}
+    options = {"progress": progress, "callback": callback, **training, **limits, **settings}
+    return _solve(problem, {checked_seed(seed): workdir}, None, **options)[0]
 
 
 def solve_seeds(
@@ -67,7 +86,7 @@ def solve_seeds(
     The workdir gets a folder for each seed and a `result.json` with the mean and the deviation.
     `vectorise=True` or `False` overrides the choice by device.
     """
-    folders = {_seed(seed): workdir and Path(workdir) / f"seed_{seed}" for seed in seeds}
+    folders = {checked_seed(seed): workdir and Path(workdir) / f"seed_{seed}" for seed in seeds}
     if not folders:
         raise InputError("Give at least one seed.")
     return _solve(problem, folders, workdir, **options)
@@ -76,72 +95,84 @@ def solve_seeds(
 def _solve(
     problem: Problem,
     folders: Mapping[int, Any],
-    parent: str | os.PathLike | None = None,
+    parent: str | os.PathLike | None,
     /,
     *,
-    recipe: str | Recipe = "fast",
-    network: nn.Module | None = None,
-    gpinn: float | Mapping[str, float] = 0.0,
-    tolerance: float = 1e-3,
-    time_limit: float | None = None,
-    dtype: str | None = None,
     progress: bool | None = None,
     callback: Callable[[Solution], None] | None = None,
     vectorise: bool | None = None,
     flagfile: str | None = None,
-    **settings: Any,
+    **given: Any,
 ) -> list[Solution]:
-    clock = Clock(None if time_limit is None else _positive("time_limit", time_limit))
-    tolerance = _positive("tolerance", tolerance)
-    dtype = dtype or ("float32" if jax.default_backend() == "tpu" else "float64")
-    require_choice("dtype", dtype, ("float64", "float32"))
-    if not isinstance(problem, Problem):
-        raise InputError(f"solve needs a Problem; got {problem!r}.")
-    problem = problem.for_recipe(recipe_name(recipe))
-    recipe, weights = resolve(recipe, problem.settings, settings), _gpinn_weights(problem, gpinn)
-
-    with precision(dtype), few_blas_threads(), contextlib.ExitStack() as stack:
-        programs = Programs(problem, recipe, network, weights, dtype)
-        model = programs.template
-        identity = identify(problem, recipe, model if network else None, weights, dtype)
-        runs = [new_run(programs, seed, clock.limit) for seed in folders]
-        identities = [identity | {"seed": seed} for seed in folders]
+    options = Options(problem, **given)
+    clock = Clock(options.time_limit)
+    with precision(options.dtype), few_blas_threads(), contextlib.ExitStack() as stack:
+        seeds = _Seeds(options, folders)
         signals = stack.enter_context(deferred_signals())
-        top = parent and stack.enter_context(Workdir(parent, identity | {"seeds": list(folders)}))
-        workdirs = [
-            stack.enter_context(Workdir(folder, own))
-            for folder, own in zip(folders.values(), identities, strict=True)
-            if folder is not None
-        ]
+        top = seeds.claim(stack, parent)
         if flagfile:
-            (top or workdirs[0]).write(FLAGS, flagfile)
-        for run, workdir in zip(runs, workdirs, strict=False):
-            if saved := workdir.resume():
-                run.state = saved.state
+            (top or seeds.workdirs[0]).write(FLAGS, flagfile)
+        runs = seeds.runs
         clock.origin -= max(run.state.seconds for run in runs)
-
-        def records(verdicts: Sequence[Verdict] = (UNFINISHED,) * len(runs)) -> list[Record]:
-            parts = zip(identities, runs, verdicts, strict=True)
-            return [Record(own, outline(problem, model), run.state, v) for own, run, v in parts]
 
         def on_pause() -> None:
             display.update(runs[0].state)
-            for record in records() if callback else ():
-                callback(Solution(copy.deepcopy(record), problem.scope, model))  # type: ignore[misc]
-
-        def on_checkpoint() -> None:
-            for workdir, record in zip(workdirs, records(), strict=False):
-                workdir.save_in_background(record)
+            if callback:
+                for record in seeds.records():
+                    callback(seeds.solution(copy.deepcopy(record)))
 
         together = len(runs) > 1 and (on_accelerator() if vectorise is None else vectorise)
         with Display(progress, len(stages_of(runs[0])), clock.limit) as display:
-            interrupted = drive(runs, clock, signals, together, on_pause, on_checkpoint)
-            on_checkpoint()
-            verdicts = [UNFINISHED if interrupted else judge(run, tolerance) for run in runs]
+            interrupted = drive(runs, clock, signals, together, on_pause, seeds.checkpoint)
+            seeds.checkpoint()
+            verdicts = [] if interrupted else [judge(run, options.tolerance) for run in runs]
         _stop_the_clock(runs, clock)
-        solutions = [Solution(record, problem.scope, model) for record in records(verdicts)]
-        _write(solutions, workdirs, top or None)
+        solutions = [seeds.solution(record) for record in seeds.records(verdicts)]
+        _write(solutions, seeds.workdirs, top)
     return solutions
+
+
+class _Seeds:
+    """The runs of one solve, which share their programs, and the folder of each."""
+
+    def __init__(self, options: Options, folders: Mapping[int, Any]) -> None:
+        self.problem, self.folders = options.problem, folders
+        programs = Programs(
+            self.problem, options.recipe, options.network, options.gpinn, options.dtype
+        )
+        self.model = programs.template
+        own_model = self.model if options.network else None
+        self.identity = identify(
+            self.problem, options.recipe, own_model, options.gpinn, options.dtype
+        )
+        self.runs = [new_run(programs, seed, options.time_limit) for seed in folders]
+        self.workdirs: list[Workdir] = []
+
+    def claim(self, stack: contextlib.ExitStack, parent: Any) -> Workdir | None:
+        """Lock the folders and resume from them. Returns the one that holds an ensemble's."""
+        whole = self.identity | {"seeds": list(self.folders)}
+        top = stack.enter_context(Workdir(parent, whole)) if parent else None
+        for run in self.runs:
+            if (folder := self.folders[run.seed]) is not None:
+                workdir = stack.enter_context(Workdir(folder, self.identity | {"seed": run.seed}))
+                self.workdirs.append(workdir)
+                if saved := workdir.resume():
+                    run.state = saved.state
+        return top
+
+    def records(self, verdicts: Sequence[Verdict] = ()) -> list[Record]:
+        drawn = outline(self.problem, self.model)
+        return [
+            Record(self.identity | {"seed": run.seed}, drawn, run.state, verdict)
+            for run, verdict in zip(self.runs, verdicts or repeat(UNFINISHED), strict=False)
+        ]
+
+    def checkpoint(self) -> None:
+        for workdir, record in zip(self.workdirs, self.records(), strict=False):
+            workdir.save_in_background(record)
+
+    def solution(self, record: Record) -> Solution:
+        return Solution(record, self.problem.scope, self.model)
 
 
 def _stop_the_clock(runs: Sequence[Run], clock: Clock) -> None:
@@ -162,25 +193,3 @@ def _write(solutions: list[Solution], workdirs: list[Workdir], top: Workdir | No
     except StorageError as error:
         error.solution = solutions if top else solutions[0]
         raise
-
-
-def _seed(seed: Any) -> int:
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise InputError(f"A seed must be a whole number, 0 or more; got {seed!r}.")
-    return int(seed)
-
-
-def _positive(name: str, value: Any) -> float:
-    if finite_number(name, value) <= 0:
-        raise InputError(f"{name} must be positive; got {value!r}.")
-    return float(value)
-
-
-def _gpinn_weights(problem: Problem, gpinn: float | Mapping[str, float]) -> dict[str, float]:
-    names = problem.domain.names
-    given = gpinn if isinstance(gpinn, Mapping) else dict.fromkeys(names, gpinn)
-    for name, weight in given.items():
-        require_choice("coordinate in gpinn", name, names)
-        if finite_number("A gpinn weight", weight) < 0:
-            raise InputError(f"A gpinn weight must not be negative; got {weight!r}.")
-    return {name: float(given[name]) for name in names if given.get(name)}

@@ -62,7 +62,8 @@ class OnFaces(Support):
     def draw(self, rng: np.random.Generator, low: Any, high: Any, count: int) -> Points:
         share = max(count // len(self.faces), 1)
         drawn = np.concatenate([face.draw(rng, low, high, share) for face in self.faces], axis=-1)
-        return _within(self.faces[0].domain, *drawn[:, :, None], low, high)
+        coords, normals = drawn[:, :, None]
+        return _within(self.faces[0].domain, coords, normals, low, high)
 
 
 class Between(OnFaces):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import jaxpinn as jp
+from jaxpinn.descent import Stop, descend, start
 from jaxpinn.optimisers.adam import Adam
-from jaxpinn.optimisers.descent import Stop, descend, start
 from jaxpinn.optimisers.gauss_newton import GaussNewton
 from jaxpinn.optimisers.lbfgs import LBFGS
 

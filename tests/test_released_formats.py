@@ -1,18 +1,39 @@
 """What an earlier release saved must still open."""
 
+import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import jaxpinn as jp
+from jaxpinn.recipes import SETTINGS
+
+RELEASED = Path(__file__).parent / "released"
 
 
-@pytest.mark.parametrize("saved", sorted((Path(__file__).parent / "released").iterdir()))
-def test_a_saved_solution_of_the_reaction_equation_opens(saved, relative_error):
-    solution = jp.load(saved)
+def test_format_1_a_solution_of_the_reaction_equation_opens(relative_error):
+    solution = jp.load(RELEASED / "format_1")
     x, t = np.meshgrid(np.linspace(0, 2 * np.pi, 41), np.linspace(0, 1, 11))
     start = np.exp(-8 * (x / np.pi - 1) ** 2)
     exact = start / (start + (1 - start) * np.exp(-solution.constants["rho"] * t))
     assert solution.status == "converged" and solution.history
     assert relative_error(solution(x=x, t=t), exact) < 1e-3
+
+
+def test_format_1_resumes(tmp_path):
+    saved = jp.load(shutil.copytree(RELEASED / "format_1", tmp_path / "run"))
+    (tmp_path / "run" / "run.json").write_text(json.dumps(saved.record.identity))
+    settings = {name: saved.record.identity[name] for name in SETTINGS}
+    again = jp.solve(jp.problems.reaction(rho=5), workdir=tmp_path / "run", **settings)
+    assert again.history == saved.history and again.status == "converged"
+
+
+def test_format_2_a_fit_in_two_regions_of_a_shape_opens():
+    """Δu = 0 in a disk, with a flux of 1 along x through conductivities 1 and then 4."""
+    solution = jp.load(RELEASED / "format_2")
+    assert solution.constants["k[right]"] == pytest.approx(4, rel=1e-3)
+    assert 0 < solution.standard_errors["k[right]"] < 1e-2
+    found = solution(x=[-0.5, 0.4, 0.9], y=[0, 0.2, 0.9])
+    np.testing.assert_allclose(found, [-0.5, 0.1, np.nan], atol=1e-3)

@@ -1,6 +1,7 @@
 """Whole solves against closed forms."""
 
 import json
+import signal
 
 import flax.linen as nn
 import jax
@@ -195,3 +196,9 @@ def test_vectorised_seeds_match_seeds_trained_alone(heat, small, tmp_path):
     )
     assert result["estimated_error"] == pytest.approx(np.mean(errors))
     assert result["estimated_error_deviation"] == pytest.approx(np.std(errors, ddof=1))
+
+
+def test_an_interrupt_returns_the_solution_so_far(heat, small):
+    pending = [signal.SIGINT]
+    solution = jp.solve(heat, callback=lambda _: pending and signal.raise_signal(pending.pop()), **small)
+    assert solution.status == "interrupted" and np.isfinite(solution(x=X, t=T)).all()

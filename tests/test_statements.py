@@ -7,7 +7,7 @@ from jax.numpy import exp, pi, sin, sqrt, tanh
 
 import jaxpinn as jp
 import jaxpinn_reference
-from jaxpinn.diagnosis import flaw, is_linear, order
+from jaxpinn.diagnosis import flaw, is_linear, order, shortage
 from jaxpinn.noise import noise_share
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -111,6 +111,16 @@ def test_a_jump_in_a_leading_coefficient_is_found(conductivity, found):
 def test_regions_need_an_interface_and_then_may_jump():
     assert "Add an Interface" in flaw(jp.Problem(lambda u_xx: u_xx, LINE, [ENDS], regions=HALVES))
     assert flaw(jp.problems.helmholtz_interface()) is None
+
+
+def test_a_shortage_of_conditions_is_placed():
+    plate = SQUARE.named("edge") - jp.Ball(0.2, x=0.5, y=0.5)
+    strip, start = jp.Box(x=(0, 1), t=(0, 1)), jp.Dirichlet(0, at={"t": 0})
+    assert shortage(jp.Problem(lambda u_laplacian: u_laplacian, plate, [jp.Dirichlet(0, "edge")]))
+    assert not shortage(jp.Problem(lambda u_laplacian: u_laplacian, plate, [ENDS]))
+    assert shortage(jp.Problem(lambda u_xxxx: u_xxxx, LINE, [ENDS])) == "x=0"
+    assert shortage(jp.Problem(lambda u_tt, u_xx: u_tt - u_xx, strip, [ENDS, start])) == "the start"
+    assert not any(shortage(getattr(jp.problems, n)()) for n in ("kdv", "helmholtz_interface"))
 
 
 def test_order_and_linearity():

@@ -8,7 +8,6 @@ import numpy as np
 from experiments.harness.curves import relative_l2
 from experiments.harness.timing import median_ms
 from experiments.probes.jobs import first_jobs
-from jaxpinn.accuracy import TIME_POINTS
 from jaxpinn.devices import on_accelerator
 from jaxpinn.kernel import FusedScorer
 from jaxpinn.scoring import Scored, Scorer
@@ -18,6 +17,8 @@ from jaxpinn.state import Record
 from jaxpinn.training.run import Run
 
 AGREEMENT = 1e-10  # relative difference between the kernel's scores and XLA's
+
+TIME_POINTS = 101
 
 
 def selection_time(candidates: int, repeats: int, **settings: Any) -> dict[str, Any]:

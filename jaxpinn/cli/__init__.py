@@ -1,4 +1,4 @@
-"""The command line: `jaxpinn solve`, `jaxpinn predict` and `jaxpinn problems`."""
+"""The command line: `jaxpinn solve`, `predict`, `advise` and `problems`."""
 
 import logging
 import signal

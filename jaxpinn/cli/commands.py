@@ -12,6 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxpinn import advice
 from jaxpinn.cli import process
 from jaxpinn.cli.flags import assignments, flagfile
 from jaxpinn.errors import InputError, require_choice
@@ -23,6 +24,8 @@ from jaxpinn.solver import solve as solve_one
 from jaxpinn.solver import solve_seeds
 from jaxpinn.tables import read_table
 from jaxpinn.workdir import RESULT
+
+PILOT_SECONDS = 20.0
 
 
 def solve(flags: dict[str, Any]) -> int:
@@ -65,6 +68,14 @@ def predict(flags: dict[str, Any]) -> int:
     solution.export(flags["output"], *flags.get("quantity", ()), **table.columns)
     if solution.status != "converged":
         print(f"jaxpinn: this solution is {solution.status}. {solution.message}", file=sys.stderr)
+    return 0
+
+
+def advise(flags: dict[str, Any]) -> int:
+    process.prepare()
+    problem = find_problem(flags.pop("problem"), assignments("constant", flags.pop("constant", [])))
+    seconds = flags.pop("time_limit", PILOT_SECONDS)
+    print(advice.advise(problem, pilot=seconds if flags.pop("pilot", False) else None, **flags))
     return 0
 
 

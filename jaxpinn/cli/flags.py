@@ -13,9 +13,14 @@ from jaxpinn.recipes import RECIPES, SETTINGS
 COMMANDS = {
     "solve": "Train on a problem; the same command again resumes it.",
     "predict": "Evaluate a solution at the points of a CSV, TSV or NPZ file.",
+    "advise": "Say whether a plain PINN or gPINN suits a problem, and why.",
     "problems": "List the built-in problems.",
 }
-REQUIRED = {"solve": ["problem", "workdir"], "predict": ["workdir", "points", "output"]}
+REQUIRED = {
+    "solve": ["problem", "workdir"],
+    "predict": ["workdir", "points", "output"],
+    "advise": ["problem"],
+}
 DEFINERS: dict[Any, Any] = {
     int: flags.DEFINE_integer,
     float: flags.DEFINE_float,
@@ -47,6 +52,11 @@ OWN_FLAGS: dict[str, list[tuple[str, Any, str]]] = {
     ],
     "problems": [],
 }
+OWN_FLAGS["advise"] = [
+    *(flag for flag in OWN_FLAGS["solve"] if flag[0] in ("problem", "constant", "recipe", "seed")),
+    ("pilot", bool, "Train both for the same time, and compare their residuals on fresh points."),
+    ("time_limit", float, "Seconds for each run of the pilot; 20 by default."),
+]
 
 
 def parse(argv: list[str]) -> tuple[str | None, dict[str, Any]]:
@@ -106,7 +116,7 @@ def assignments(flag: str, items: list[str]) -> dict[str, float]:
 
 def _flags(command: str) -> list[tuple[str, Any, str]]:
     found = list(OWN_FLAGS[command])
-    for name, spec in SETTINGS.items() if command == "solve" else ():
+    for name, spec in SETTINGS.items() if command in ("solve", "advise") else ():
         choices = f" One of {', '.join(spec.metadata['choices'])}." * (spec.type is str)
         defaults = "; ".join(f"{key}: {getattr(recipe, name)}" for key, recipe in RECIPES.items())
         found.append((name, spec.type, f"{spec.metadata['help']}{choices} ({defaults})"))

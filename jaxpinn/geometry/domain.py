@@ -92,7 +92,7 @@ class Domain(ABC):
             return self.beyond_bounds(coords)
         return self.beyond_bounds(coords) | (self.levels(coords) > SHAPE_SLACK * self.size)
 
-    def point_text(self, coords: Sequence[float]) -> str:
+    def point_text(self, coords: np.ndarray) -> str:
         return ", ".join(f"{name}={z:.6g}" for name, z in zip(self.names, coords, strict=True))
 
 

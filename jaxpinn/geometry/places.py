@@ -56,6 +56,15 @@ class Face:
     def axes(self, patch: Patch) -> list[int]:
         return [self.domain.names.index(name) for name in patch.shape.space_names]
 
+    def holds(self, coords: np.ndarray) -> np.ndarray:
+        """Which of some points of the domain's boundary lie on this face."""
+        domain, sizes = self.domain, self.domain.high - self.domain.low
+        offsets = [(coords[axis] - value) / sizes[axis] for axis, value in self.fixed.items()]
+        offsets += [
+            patch.shape.levels(coords, domain.names) / domain.size for patch in self.patches
+        ]
+        return np.all(np.abs(offsets) <= STEP, axis=0)
+
     def place(self, unit: np.ndarray, low: Any, high: Any) -> tuple[np.ndarray, ...]:
         """Coordinates, outward normals and which points to keep, for points of the unit cube."""
         coords = low[:, None] + (high - low)[:, None] * unit

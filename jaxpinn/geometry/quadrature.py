@@ -53,9 +53,9 @@ def _gauss(dimensions: int, kinks: Sequence[float]) -> tuple[np.ndarray, np.ndar
     if dimensions not in GAUSS_NODES:
         return _sobol(dimensions, SOBOL_NODES), np.full(SOBOL_NODES, 1 / SOBOL_NODES)
     count, rules = GAUSS_NODES[dimensions], []
-    for ends in [0, *kinks, 1], *[[0, 1]] * (dimensions - 1):
+    for axis in range(dimensions):
         panels = []
-        for start, end in itertools.pairwise(ends):
+        for start, end in itertools.pairwise([0, *(() if axis else kinks), 1]):
             z, weight = legendre.leggauss(max(round(count * (end - start) ** 0.5), 2))
             panels.append(
                 np.stack([start + (end - start) * (z + 1) / 2, (end - start) * weight / 2])

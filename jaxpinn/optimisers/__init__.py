@@ -1,1 +1,1 @@
-"""Interchangeable optimisers over one residual vector."""
+"""Interchangeable optimisers. Each file's `build(recipe)` returns a `descent.Optimiser`."""

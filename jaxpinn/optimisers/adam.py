@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import optax
 
+from jaxpinn.descent import Step
 from jaxpinn.objective import Batch, Objective
-from jaxpinn.optimisers.descent import Step
+from jaxpinn.recipes import Recipe
 
 
 class AdamState(NamedTuple):
@@ -26,3 +27,7 @@ class Adam:
         loss, gradient = objective.loss_and_gradient(inner.params, batch)
         update, moments = optax.adam(self.learning_rate).update(gradient, inner.moments)
         return Step(inner.params, loss, AdamState(inner.params + update, moments))
+
+
+def build(recipe: Recipe) -> Adam:
+    return Adam(recipe.learning_rate)

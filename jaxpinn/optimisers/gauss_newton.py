@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxpinn.descent import Step
 from jaxpinn.linear_systems import LinearSystem, linear_system
 from jaxpinn.objective import Batch, Objective
-from jaxpinn.optimisers.descent import Step
+from jaxpinn.recipes import Recipe
 
 GOOD_GAIN, FAIR_GAIN = 0.9, 0.3  # shares of the predicted fall of the loss
 MOST_DAMPING = 1e8
@@ -128,3 +129,7 @@ def _anderson(history: jax.Array, count: jax.Array) -> jax.Array:
     scaled = products / norms / norms[:, None] + jnp.diag(ridge)
     mix = jnp.linalg.solve(scaled, used / norms) / norms
     return mix @ (steps + corrections) / mix.sum()
+
+
+def build(recipe: Recipe) -> GaussNewton:
+    return GaussNewton(recipe.corrections)

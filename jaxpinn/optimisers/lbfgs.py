@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
+from jaxpinn.descent import Step
 from jaxpinn.objective import Batch, Objective
-from jaxpinn.optimisers.descent import Step
+from jaxpinn.recipes import Recipe
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", DeprecationWarning)  # it announces that it is unmaintained
@@ -46,3 +47,7 @@ class LBFGS:
             tol=0,  # the default would end a phase as soon as the loss is small
             implicit_diff=False,
         )
+
+
+def build(recipe: Recipe) -> LBFGS:
+    return LBFGS(recipe.lbfgs_history)

@@ -121,7 +121,8 @@ def _rough_fit(run: Run) -> Extent | None:
         return None
     ones = tuple(np.ones(len(term.names)) for term in fit.terms)
     batch = run.cast(Batch(tuple(points), ones, run.constants, frame))
-    return fit(batch, partial(_statistics, run, points[0].coords[:, 0]))
+    with np.errstate(all="ignore"):  # undamped steps may diverge
+        return fit(batch, partial(_statistics, run, points[0].coords[:, 0]))
 
 
 def _present_statistics(run: Run) -> tuple[np.ndarray, np.ndarray]:

@@ -21,8 +21,8 @@ UNSAVED_SHARE = 0.07  # of the run, at most
 class Clock:
     """Seconds of the whole solve, earlier attempts included."""
 
-    def __init__(self, limit: float | None) -> None:
-        self.limit = math.inf if limit is None else limit
+    def __init__(self, limit: float) -> None:
+        self.limit = limit
         self.origin = time.perf_counter()
 
     def __call__(self) -> float:

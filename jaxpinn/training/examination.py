@@ -31,6 +31,7 @@ class Survey(NamedTuple):
     noise: float = 0.0  # the same, of what is noise in the measurements
     scatter: float = 0.0  # the error that this noise causes
     standard_errors: Mapping[str, float] = {}  # by unknown, in its own units
+    uncertainties: Mapping[str, float] = {}  # the same, relative to its value
 
 
 def survey(run: Run) -> Survey:
@@ -44,7 +45,7 @@ def survey(run: Run) -> Survey:
     fields, shares = len(scope.fields), np.array([share for share, _ in findings])
     samples = np.array([found[2:] for _, found in findings], float)[..., :FIELD_POINTS]
     squares = np.mean(samples**2, axis=-1)  # (windows, kinds, quantities)
-    _, correction, _, scatter = np.sqrt(np.tensordot(shares, squares, 1))
+    norms, correction, _, scatter = np.sqrt(np.tensordot(shares, squares, 1))
     sizes = _sizes(samples[:, 0, :fields], shares)
 
     is_constant = np.array([not series.axes for series in scope.series], bool)
@@ -72,6 +73,7 @@ def survey(run: Run) -> Survey:
         math.sqrt(noise),
         float(np.max(scatter[:fields] / sizes)),
         dict(zip(scope.unknowns, scatter[fields:].tolist(), strict=False)),
+        dict(zip(scope.unknowns, (scatter / (norms + 1e-300))[fields:].tolist(), strict=False)),
     )
 
 

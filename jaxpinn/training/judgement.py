@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from jaxpinn.diagnosis import flaw, is_solved_by_zero
+from jaxpinn.diagnosis import flaw, is_solved_by_zero, shortage
 from jaxpinn.state import Verdict
 from jaxpinn.training.examination import Survey, survey
 from jaxpinn.training.run import Run
@@ -12,6 +12,8 @@ from jaxpinn.training.run import Run
 # So the error is never put below these shares of the residual, and of the most that it could hide.
 RESIDUAL_SHARE, HIDDEN_SHARE = 0.3, 0.005
 UNDETERMINED = 1e6  # an amplification above this means that the conditions leave the answer free
+SUSPECT = 300  # the same, where there are fewer conditions than usual
+WEAK = 0.01  # an unknown's relative standard error that the message points out
 NOISE_ALLOWANCE = 5  # tolerances, for the error that noisy data cause and no training removes
 
 
@@ -30,25 +32,30 @@ def judge(run: Run, tolerance: float) -> Verdict:
     verdict = Verdict("unconverged", "", None, found.residuals, dict(found.standard_errors))
     if message := flaw(run.problem):
         return replace(verdict, message=message)
-    converged, message, error = _conclude(found, tolerance)
+    converged, message, error = _conclude(found, tolerance, shortage(run.problem))
     if not converged and is_solved_by_zero(run.problem):
         message = (
             "Zero satisfies the equation and every condition, and the answer may have collapsed "
             f"to it. If you want another, add an Integral or a value at a point. {message}"
         )
+    for name, share in found.uncertainties.items():
+        if share > WEAK:
+            message += f" The data determine {name} only to within {100 * share:.2g}%."
     status = "converged" if converged else "unconverged"
     return replace(verdict, status=status, message=message, estimated_error=error)
 
 
-def _conclude(found: Survey, tolerance: float) -> tuple[bool, str, float | None]:
-    """Whether it converged, why, and the estimated error."""
+def _conclude(
+    found: Survey, tolerance: float, lacking: str | None
+) -> tuple[bool, str, float | None]:
+    """Whether it converged, why, and the estimated error. Conditions may be `lacking` at a place."""
     residual = math.hypot(*found.residuals.values())
     if not math.isfinite(residual + found.error + found.amplification):
         return False, "The residual or its slope is not finite at some fresh points.", None
-    if found.amplification > UNDETERMINED and residual < tolerance:
+    if found.amplification > (SUSPECT if lacking else UNDETERMINED) and residual < tolerance:
         message = (
             "The problem does not determine this answer: very different fields or unknowns fit it "
-            "as well. A condition, or more data, may be missing."
+            f"as well. Add {f'a condition at {lacking}' if lacking else 'a condition'}, or more data."
         )
         return False, message, None
     hidden = HIDDEN_SHARE * found.amplification * residual

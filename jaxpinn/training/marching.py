@@ -7,8 +7,8 @@ import numpy as np
 
 from jaxpinn.state import Window
 from jaxpinn.training.calibration import follow_growth
-from jaxpinn.training.phases import ROUND_LOOPS, loop, train
-from jaxpinn.training.run import Run, task
+from jaxpinn.training.phases import loop, train
+from jaxpinn.training.run import ROUND_LOOPS, Run, task
 from jaxpinn.training.staging import retreat
 
 SETTLED_MISFIT = 3e-3  # below this a stage or a window is fit to build on
@@ -18,6 +18,7 @@ DEEPENING = 0.8  # the same, for a window that is trained as far as it pays
 VARIATION = 0.1  # of their range, the fields should change by about this much in a window
 ODE_VARIATION = 0.7  # with no space to resolve, a network can follow far more
 WARM_DAMPING = 1e-4  # for a network that has learnt the window before
+WIDER_ROUNDS = 5
 MOST_WINDOWS = 256
 LONGEST_SHARE = 1 / 18  # of all the time, for a window of a PDE, unless the last one was easy
 EASY_MISFIT, FINE_MISFIT = 1e-7, 1e-9
@@ -77,6 +78,9 @@ def deepen(run: Run, before: float = math.inf) -> None:
     run.measure()
     if FINE_MISFIT < run.window.misfit < DEEPENING * before and run.has_time:
         run.then([loop, ROUND_LOOPS], [deepen, run.window.misfit])
+    elif run.window.misfit > EASY_MISFIT and _has_time_to_spare(run):
+        run.widen()
+        run.then([loop, ROUND_LOOPS], [deepen])
 
 
 @task
@@ -100,6 +104,11 @@ def open_next_window(run: Run) -> None:
     state.active += 1
     run.then([march])
     _enter_window(run)
+
+
+def _has_time_to_spare(run: Run) -> bool:
+    """Whether what is left of this window's share of a time limit would train a wider network."""
+    return run.state.active > 0 and run.can_widen(WIDER_ROUNDS, run.state.share_ends)
 
 
 def _span(run: Run) -> tuple[float, float]:

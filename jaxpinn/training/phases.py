@@ -9,16 +9,15 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxpinn.descent import Descent, Stop
 from jaxpinn.devices import agreed
 from jaxpinn.objective import Batch
-from jaxpinn.optimisers.descent import Descent, Stop
 from jaxpinn.training.programs import Phase
 from jaxpinn.training.run import TASKS, Run, task
 
 PAUSE_SECONDS = 0.5  # between returns to the host, for signals, checkpoints and the display
 RECORD_STEPS = 250
 SMALL_WORK = 2e8  # weights² x points
-ROUND_LOOPS = 10  # between two looks at the misfit
 
 
 def optimise(run: Run, optimiser: str, steps: int, deadline: float) -> None:

@@ -8,13 +8,12 @@ from jaxpinn.state import Fitting
 from jaxpinn.training import sizing
 from jaxpinn.training.examination import inspect
 from jaxpinn.training.marching import FINE_MISFIT, can_shorten, is_too_long, march, reweigh, shorten
-from jaxpinn.training.phases import ROUND_LOOPS, loop
-from jaxpinn.training.run import Run, task
+from jaxpinn.training.phases import loop
+from jaxpinn.training.run import ROUND_LOOPS, Run, task
 
 LEVELLED_OFF = 0.6  # of the misfit is left after the last third of the sweeps at one width
 STOPPED = 0.98  # the same, when there is time that a wider network cannot use
 POOR_MISFIT = 3e-5
-COMPILE_SECONDS = 10
 # After these numbers of sweeps the error is estimated. If it is above the limit though the residual
 # is small, then time amplifies errors too much for one window.
 ASTRAY = {0: 0.3, 2: 0.05, 8: 0.02}
@@ -92,8 +91,4 @@ def _worth_widening(run: Run) -> bool:
     if math.isinf(run.time_limit):  # keep to minutes
         affordable = weights <= limits.usual / len(state.windows) ** (1 / 3)
         return best > (FINE_MISFIT if affordable else POOR_MISFIT)
-    loop_seconds = np.median(np.diff([entry["seconds"] for entry in state.history[-20:]]))
-    sweep_seconds = (
-        loop_seconds * ROUND_LOOPS * len(state.windows) * (weights / run.model.size) ** 2.3
-    )
-    return COMPILE_SECONDS + 8 * sweep_seconds < run.time_limit - state.seconds
+    return run.can_widen(8 * len(state.windows), run.time_limit)

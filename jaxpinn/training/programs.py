@@ -10,16 +10,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxpinn import plugins
 from jaxpinn.balancing import gauge
-from jaxpinn.devices import compile_replicated, on_accelerator
+from jaxpinn.descent import Optimiser, descend, start
+from jaxpinn.devices import compile_replicated
 from jaxpinn.error_estimate import examine
 from jaxpinn.evaluation import Evaluator
 from jaxpinn.expressions import Expression, combine
 from jaxpinn.formulation import formulate
+from jaxpinn.kernel import choose_scorer
 from jaxpinn.model import Model, Size
 from jaxpinn.networks import MLP
 from jaxpinn.objective import Objective
-from jaxpinn.optimisers.descent import Optimiser, descend, start
 from jaxpinn.problem import Problem
 from jaxpinn.recipes import Recipe
 from jaxpinn.rough_fit import RoughFit
@@ -90,7 +92,6 @@ class Programs:
             problem.scope.series,
         )
         self.built: dict[tuple, Any] = {}
-        self._scorers: dict[Size, Scorer] = {}
 
     def first_size(self, windowed: bool, time_limit: float) -> Size:
         network = self.template.network
@@ -111,7 +112,8 @@ class Programs:
 
     @_once
     def phase(self, optimiser: str, size: Size, windowed: bool, brief: bool) -> Phase:
-        return Phase(_optimiser(optimiser, self.recipe), self.objective(size, windowed), brief)
+        built = plugins.builder("optimisers", optimiser)(self.recipe)
+        return Phase(built, self.objective(size, windowed), brief)
 
     @_once
     def gauge(self, size: Size, windowed: bool) -> Callable:
@@ -149,16 +151,11 @@ class Programs:
         return Evaluator(self.model(size), outputs, quickly=True)
 
     def scorer(self, size: Size, state: Scored, candidates: int, name: str | None) -> Scorer:
-        if size not in self._scorers:
+        """Chosen at its first use, by a trial on that state."""
+        if (key := ("scorer", size)) not in self.built:
             term = self.interior if self.recipe.score == "gpinn" else self.problem.interior
-            if on_accelerator():
-                from jaxpinn.kernel import choose_scorer
-
-                scorer = choose_scorer(self.model(size), term, state, candidates, name)
-            else:
-                scorer = Scorer(self.model(size), term)
-            self._scorers[size] = scorer
-        return self._scorers[size]
+            self.built[key] = choose_scorer(self.model(size), term, state, candidates, name)
+        return self.built[key]
 
     def select(self, sampler: Sampler, scorer: Scorer, *arguments: Any) -> Any:
         return jax.device_get(self._selector(sampler, scorer)(*arguments))
@@ -166,18 +163,3 @@ class Programs:
     @_once
     def _selector(self, sampler: Sampler, scorer: Scorer) -> Callable:
         return compile_replicated(partial(sampler, scorer), sampler.candidates < FEW_CANDIDATES)
-
-
-def _optimiser(name: str, recipe: Recipe) -> Optimiser:
-    """Optax and JAXopt are slow to import, so only the one in use is loaded."""
-    if name == "adam":
-        from jaxpinn.optimisers.adam import Adam
-
-        return Adam(recipe.learning_rate)
-    if name == "lbfgs":
-        from jaxpinn.optimisers.lbfgs import LBFGS
-
-        return LBFGS(recipe.lbfgs_history)
-    from jaxpinn.optimisers.gauss_newton import GaussNewton
-
-    return GaussNewton(recipe.corrections)

@@ -11,6 +11,7 @@ from jaxpinn.training.run import GAUGED_POINTS, Run
 POINTS, TRIALS = 1024, 4096
 SHORT, SHORTEST = 9.0, 400.0  # wavenumbers, in radians across half of the domain
 PROMINENT = 0.12  # of the residual's energy, in one wave
+BY_CHANCE = 40  # a wave can match this many points' worth of any residual
 
 
 class Waves(NamedTuple):
@@ -25,7 +26,8 @@ def short_waves(run: Run) -> Waves | None:
     allowed = run.recipe.adaptive and run.programs.sizes_itself and run.recipe.activation == "tanh"
     if not allowed or state.size.waves or state.windowed or any(run.model.periodic):
         return None
-    coords, values = [], []
+    coords: list[np.ndarray] = []
+    values: list[np.ndarray] = []
     while sum(map(len, values)) < POINTS and len(values) < 8:
         points = run.uniform_points(GAUGED_POINTS)
         gauges = run.gauges(points)
@@ -53,7 +55,9 @@ def short_waves(run: Run) -> Waves | None:
         best = vectors[:, np.argsort(shares(vectors))[-32:]]
         vectors = np.repeat(best, 32, axis=1) + varies * rng.normal(0, spread, (len(z), 1024))
     found = shares(vectors)
-    if (short := found * (np.linalg.norm(vectors, axis=0) > SHORT)).max() < PROMINENT:
+    short = found * (np.linalg.norm(vectors, axis=0) > SHORT)
+    smooth = shares(varies * rng.normal(0, SHORT / 3, (len(z), 256))).max()
+    if short.max() < max(PROMINENT, 2 * smooth, BY_CHANCE / len(np.unique(z.T, axis=0))):
         return None
     wavenumbers = np.maximum(2 * np.abs(vectors[:, short.argmax()]) / WAVENUMBER, 1)
     gain = max(

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxpinn import plugins
 from jaxpinn.balancing import Gauge
 from jaxpinn.evaluation import Evaluator
 from jaxpinn.methods import METHODS
@@ -17,8 +18,8 @@ from jaxpinn.scoring import Scored
 from jaxpinn.state import Fitting, RunState, Window
 from jaxpinn.supports import Points, WindowStart, weighted
 from jaxpinn.terms import Term
+from jaxpinn.training import sizing
 from jaxpinn.training.programs import Programs
-from jaxpinn.training.sizing import wider
 from jaxpinn.training.weighing import weigh
 
 GAUGED_POINTS = 512
@@ -26,7 +27,8 @@ RESIDUALS_PER_WEIGHT = 4
 CANDIDATES_PER_POINT = 5
 MOST_AUTOMATIC_POINTS = 40_000
 BUFFER_GROWTH = 1.5
-HURRIED_SECONDS = 20
+HURRIED_SECONDS, COMPILE_SECONDS = 20, 7
+ROUND_LOOPS = 10  # between two looks at the misfit
 NEIGHBOURS = 4
 LEAST_EMPHASIS = 0.1  # of the mean influence, added everywhere
 
@@ -120,10 +122,19 @@ class Run:
             self._store_interior(self.window.interior, spare=1)
         self.balance()
 
+    def can_widen(self, rounds: int, until: float) -> bool:
+        """Whether a wider network could take so many rounds of loops by a time, which is finite."""
+        state, wide = self.state, self.programs.model(sizing.wider(self.state.size)).size
+        if not self.programs.sizes_itself or wide > sizing.weights().most or math.isinf(until):
+            return False
+        loop_seconds = np.median(np.diff([entry["seconds"] for entry in state.history[-20:]]))
+        needed = rounds * ROUND_LOOPS * loop_seconds * (wide / self.model.size) ** 2.3
+        return bool(COMPILE_SECONDS + needed < until - state.seconds)
+
     def widen(self) -> None:
         """Move every window to a wider network with the same function, and add points to match."""
         state, narrow = self.state, self.model
-        state.size = wider(state.size)
+        state.size = sizing.wider(state.size)
         for window in state.windows:
             fresh = self.model.initial_params(self.rng())
             window.params = narrow.network.embed(
@@ -174,8 +185,8 @@ class Run:
             capacity = len(window.points[0].weight)
             count = recipe.selected(capacity)
             candidates = max(recipe.candidates or CANDIDATES_PER_POINT * capacity, count)
-            greedy = self.method.refinement == "greedy"
-            sampler = Sampler(candidates, count, greedy, recipe.exponent, recipe.offset)
+            build = plugins.builder("samplers", self.method.refinement or "distributed")
+            sampler = build(recipe, candidates, count)
         weights = window.weights[0] / window.weights[0][0]
         state = self.cast(Scored(window.params, window.frame, self.constants, weights))
         scorer = self.programs.scorer(self.state.size, state, sampler.candidates, self.state.scorer)
@@ -242,8 +253,8 @@ class Run:
     def _draw(self, term: Term, interior: Points) -> Points:
         """A condition's points. A window's start takes its values from the window before."""
         rng, count = self.rng(), len(interior.weight)
-        face_share = count ** -(1 / max(len(interior.coords), 2))
-        count = self.recipe.condition_points or 8 * math.ceil(0.5 * count * face_share)
+        share = min(4 * count ** -(1 / max(len(interior.coords), 2)), 1 / len(self.objective.terms))
+        count = self.recipe.condition_points or 8 * math.ceil(count * share / 8)
         points = term.support.draw(rng, *self.window.frame[:2], count)
         if not isinstance(term.support, WindowStart):
             return points

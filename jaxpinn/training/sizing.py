@@ -8,7 +8,7 @@ from jaxpinn.model import Size
 from jaxpinn.problem import Problem
 from jaxpinn.recipes import Recipe
 
-DEPTH, WINDOW_DEPTH = 5, 4  # depth suits thin layers; a short window gains more from width
+DEPTH, WINDOW_DEPTH = 5, 4  # depth suits thin layers; short windows and many dimensions need width
 WIDENING = 1.25
 
 
@@ -27,14 +27,15 @@ def weights() -> Weights:
 
 def first_size(problem: Problem, recipe: Recipe, windowed: bool, time_limit: float) -> Size:
     """The recipe's width and depth, where it gives them."""
-    depth = recipe.depth or (WINDOW_DEPTH if windowed else DEPTH)
     dimensions = len(problem.domain.names)
+    depth = recipe.depth or (2 if dimensions > 4 else WINDOW_DEPTH if windowed else DEPTH)
     wanted = weights().window if windowed else weights().first
     wanted *= len(problem.fields) ** 0.4 * (
         0.3 if dimensions == 1 else min(dimensions / 2, 2) ** 0.5
     )
     wanted *= 1 if on_accelerator() or dimensions == 1 else min(time_limit / 50, 1) ** 0.6
-    return Size(recipe.width or max(round(math.sqrt(wanted / max(depth - 1, 1)) - 1.2), 6), depth)
+    width = math.sqrt(wanted / max(depth - 1, 1)) - 1.2 - dimensions / 2 * (dimensions > 4)
+    return Size(recipe.width or max(round(width), 6), depth)
 
 
 def wider(size: Size) -> Size:

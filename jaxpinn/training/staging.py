@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from jaxpinn.training.run import Run
 
 Constants = dict[str, float]
@@ -21,7 +23,8 @@ def next_stage(run: Run) -> tuple[Constants, int]:
     state, listed = run.state, stages_of(run)
     solved = [stage.constants for stage in state.stages]
     goal, *later = [stage for stage in listed if stage not in solved]
-    if run.recipe.adaptive and len(listed) == 2 and not solved:  # only an easy start is given
+    only_a_start = {np.size(values) for values in run.problem.curriculum.values()} == {1}
+    if run.recipe.adaptive and only_a_start and later and not solved:
         state.stride = FIRST_STRIDE
     if not solved:
         return goal, 1 + sum(_strides(run, goal, stage) for stage in later[:1]) + len(later[1:])

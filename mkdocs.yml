@@ -1,0 +1,31 @@
+site_name: jaxpinn
+theme: readthedocs
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            merge_init_into_class: true
+validation:
+  anchors: warn
+  omitted_files: warn
+nav:
+  - index.md
+  - problems.md
+  - inverse.md
+  - methods.md
+  - verdict.md
+  - troubleshooting.md
+  - command-line.md
+  - devices.md
+  - deepxde.md
+  - performance.md
+  - reproduction.md
+  - references.md
+  - api.md
+  - architecture.md
+  - changelog.md
