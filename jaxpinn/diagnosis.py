@@ -81,7 +81,8 @@ def shortage(problem: Problem) -> str | None:
     counts = highest * np.abs(normals[list(seams)]).max(axis=0, initial=0).round()
     for term in placed:
         counts += len(term.names) * np.any([face.holds(coords) for face in term.support.faces], 0)
-    if counts.min() < highest // 2 or not counts.any():
+    from_one_end = len(domain.names) == 1 and counts.sum() >= highest
+    if (counts.min() < highest // 2 and not from_one_end) or not counts.any():
         return domain.point_text(coords[:, counts.argmin()])
     return None
 

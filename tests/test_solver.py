@@ -200,5 +200,7 @@ def test_vectorised_seeds_match_seeds_trained_alone(heat, small, tmp_path):
 
 def test_an_interrupt_returns_the_solution_so_far(heat, small):
     pending = [signal.SIGINT]
-    solution = jp.solve(heat, callback=lambda _: pending and signal.raise_signal(pending.pop()), **small)
+    solution = jp.solve(
+        heat, callback=lambda _: pending and signal.raise_signal(pending.pop()), **small
+    )
     assert solution.status == "interrupted" and np.isfinite(solution(x=X, t=T)).all()

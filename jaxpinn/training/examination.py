@@ -13,12 +13,12 @@ from jaxpinn.error_estimate import Findings
 from jaxpinn.sampling import Sampler
 from jaxpinn.state import Fitting, Window
 from jaxpinn.supports import Measured, Points, Smoothness, WindowStart, weighted
-from jaxpinn.training.run import Run
+from jaxpinn.training.run import GAUGED_POINTS, Run
 from jaxpinn.training.weighing import noise_in
 
 FIELD_POINTS = 8192  # uniform points on which the error is integrated
 LOADS = 4
-VARIATIONS = 3
+VARIATIONS, NEGLIGIBLE = 3, 1e-4
 MOST_FLOPS = 6e10  # of the Gram matrix; this caps the points for a large network
 
 
@@ -46,7 +46,7 @@ def survey(run: Run) -> Survey:
     samples = np.array([found[2:] for _, found in findings], float)[..., :FIELD_POINTS]
     squares = np.mean(samples**2, axis=-1)  # (windows, kinds, quantities)
     norms, correction, _, scatter = np.sqrt(np.tensordot(shares, squares, 1))
-    sizes = _sizes(samples[:, 0, :fields], shares)
+    sizes = _sizes(run, samples[:, 0, :fields], shares)
 
     is_constant = np.array([not series.axes for series in scope.series], bool)
     residuals, noise, amplification = defaultdict[str, float](float), 0.0, 0.0
@@ -123,17 +123,23 @@ def _field_scales(run: Run, window: Window) -> np.ndarray:
     return window.frame.scale[: run.model.outputs].reshape(-1, len(run.problem.fields)).max(axis=0)
 
 
-def _sizes(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def _sizes(run: Run, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """What each field's error is relative to, from its `values` (windows, fields, points).
 
     That is its norm or, so that an offset hides no error, a few times its variation. A field that
-    is zero is measured against the largest one.
+    is next to nothing in every equation is measured by the size at which it would matter.
     """
     mean = shares @ values.mean(axis=-1)
     variation = np.sqrt(shares @ np.mean((values - mean[:, None]) ** 2, axis=-1))
     norm = np.hypot(mean, variation)
     sizes = np.clip(VARIATIONS * variation, norm / 1000, norm)
-    return np.where(norm > 1e-6 * norm.max(), sizes, sizes.max() or 1)
+    responses = run.gauges(run.uniform_points(GAUGED_POINTS))[0].responses[:, : run.model.outputs]
+    slopes = responses / run.window.frame.scale[: run.model.outputs]
+    slopes = slopes.reshape(len(slopes), -1, len(sizes)).sum(axis=1)  # (equations, fields)
+    others = (slopes * sizes) @ (1 - np.eye(len(sizes)))
+    matters = np.divide(others, slopes, out=np.full_like(others, np.inf), where=slopes > 0).min(0)
+    sizes = np.where(np.isfinite(matters) & (sizes < NEGLIGIBLE * matters), matters, sizes)
+    return np.where(sizes > 0, sizes, 1)
 
 
 def _point_count(run: Run) -> int:

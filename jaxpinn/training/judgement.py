@@ -7,12 +7,13 @@ from jaxpinn.diagnosis import flaw, is_solved_by_zero, shortage
 from jaxpinn.state import Verdict
 from jaxpinn.training.examination import Survey, survey
 from jaxpinn.training.run import Run
+from jaxpinn.training.weighing import LEAST_TRUST, QUIET
 
 # The linearised estimate misses what the network cannot express, and holds only near a solution.
 # So the error is never put below these shares of the residual, and of the most that it could hide.
 RESIDUAL_SHARE, HIDDEN_SHARE = 0.3, 0.005
-UNDETERMINED = 1e6  # an amplification above this means that the conditions leave the answer free
-SUSPECT = 300  # the same, where there are fewer conditions than usual
+UNDETERMINED = 1e7  # an amplification above this means that the conditions leave the answer free
+SUSPECT = 100  # the same, where there are fewer conditions than usual
 WEAK = 0.01  # an unknown's relative standard error that the message points out
 NOISE_ALLOWANCE = 5  # tolerances, for the error that noisy data cause and no training removes
 
@@ -52,7 +53,8 @@ def _conclude(
     residual = math.hypot(*found.residuals.values())
     if not math.isfinite(residual + found.error + found.amplification):
         return False, "The residual or its slope is not finite at some fresh points.", None
-    if found.amplification > (SUSPECT if lacking else UNDETERMINED) and residual < tolerance:
+    suspect = SUSPECT / (LEAST_TRUST if found.noise > QUIET else 1)  # noisy data are weighted down
+    if found.amplification > (suspect if lacking else UNDETERMINED) and residual < tolerance:
         message = (
             "The problem does not determine this answer: very different fields or unknowns fit it "
             f"as well. Add {f'a condition at {lacking}' if lacking else 'a condition'}, or more data."

@@ -12,6 +12,8 @@ from jaxpinn.training.run import ROUND_LOOPS, Run, task
 from jaxpinn.training.staging import retreat
 
 SETTLED_MISFIT = 3e-3  # below this a stage or a window is fit to build on
+ODE_MISFIT = 1e-5
+BORROWED_SHARE = 0.02  # of the remaining time, for another round in a window that is not fit yet
 LOST_MISFIT = 3e-2  # a stage that stalls above this was too far from the one before
 STILL_FALLING = 0.7  # a round that leaves more of the misfit than this has stalled
 DEEPENING = 0.8  # the same, for a window that is trained as far as it pays
@@ -31,8 +33,12 @@ def settle(run: Run, before: float = math.inf, patience: int = 2) -> None:
     window = run.window
     reweigh(run)
     run.measure()
-    if window.misfit < SETTLED_MISFIT or not run.has_time:
+    if window.misfit < _settled(run):
         return
+    if not run.has_time:
+        if not (run.state.windowed and run.at_target and window.misfit < STILL_FALLING * before):
+            return
+        run.state.share_ends = run.share(BORROWED_SHARE)  # every later window depends on this one
     if window.misfit < STILL_FALLING * before:
         run.then([loop, ROUND_LOOPS], [settle, window.misfit])
     elif is_too_long(run):
@@ -51,7 +57,7 @@ def reweigh(run: Run) -> None:
 
 def is_too_long(run: Run) -> bool:
     """For a stalled window: whether it can be cut, and its misfit is not just in a thin layer."""
-    return can_shorten(run) and run.measure() > SETTLED_MISFIT
+    return can_shorten(run) and run.measure() > _settled(run)
 
 
 def can_shorten(run: Run) -> bool:
@@ -109,6 +115,13 @@ def open_next_window(run: Run) -> None:
 def _has_time_to_spare(run: Run) -> bool:
     """Whether what is left of this window's share of a time limit would train a wider network."""
     return run.state.active > 0 and run.can_widen(WIDER_ROUNDS, run.state.share_ends)
+
+
+def _settled(run: Run) -> float:
+    """With no space, any misfit can be cured by a shorter window."""
+    eps = np.finfo(run.model.dtype).eps
+    marching = run.state.windowed and not run.problem.domain.space
+    return max(ODE_MISFIT, 1000 * eps) if marching else SETTLED_MISFIT
 
 
 def _span(run: Run) -> tuple[float, float]:

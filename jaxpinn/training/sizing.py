@@ -8,7 +8,8 @@ from jaxpinn.model import Size
 from jaxpinn.problem import Problem
 from jaxpinn.recipes import Recipe
 
-DEPTH, WINDOW_DEPTH = 5, 4  # depth suits thin layers; short windows and many dimensions need width
+# By the number of coordinates. Depth suits thin layers; windows and many dimensions need width.
+DEPTHS, WINDOW_DEPTH = {1: 3, 2: 5, 3: 5, 4: 3}, 4
 WIDENING = 1.25
 
 
@@ -28,7 +29,8 @@ def weights() -> Weights:
 def first_size(problem: Problem, recipe: Recipe, windowed: bool, time_limit: float) -> Size:
     """The recipe's width and depth, where it gives them."""
     dimensions = len(problem.domain.names)
-    depth = recipe.depth or (2 if dimensions > 4 else WINDOW_DEPTH if windowed else DEPTH)
+    usual = DEPTHS.get(dimensions, 2)
+    depth = recipe.depth or (min(usual, WINDOW_DEPTH) if windowed else usual)
     wanted = weights().window if windowed else weights().first
     wanted *= len(problem.fields) ** 0.4 * (
         0.3 if dimensions == 1 else min(dimensions / 2, 2) ** 0.5
