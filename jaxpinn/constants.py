@@ -52,11 +52,12 @@ class Piecewise:
         return f"Piecewise({', '.join(f'{key}={value}' for key, value in self.values.items())})"
 
 
+SPECIAL = Unknown, Range, Piecewise
 Constant = float | Unknown | Range | Piecewise
 
 
 def checked(name: str, value: Any) -> Constant:
-    if isinstance(value, Unknown | Range | Piecewise):
+    if isinstance(value, SPECIAL):
         return value
     return finite_number(f"The constant {name}", value)
 

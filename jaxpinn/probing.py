@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 import jax.numpy as jnp
 import numpy as np
 
-from jaxpinn.devices import precision
 from jaxpinn.scope import Scope
 from jaxpinn.supports import Points
 from jaxpinn.taylor import Jet
@@ -46,11 +45,10 @@ def residuals_of(
     outputs = np.array([0.0] * scope.outputs + [values[name] for name in scope.unknowns])
     numbers = {name: float(values.get(name, value)) for name, value in scope.numbers.items()}
     found: dict[str, float] = {}
-    with precision("float64"):
-        for term in terms:
-            points = probe_points(scope, term, CHECKED_POINTS)
-            flat = np.tile(outputs[:, None], points.coords[0].size)
-            jet = {index: flat * (not any(index)) for index in term.expression.indices}
-            residuals = points.weight * np.asarray(term.compiled_values(points, jet, numbers))
-            found |= zip(term.names, np.linalg.norm(residuals, axis=1).tolist(), strict=True)
+    for term in terms:
+        points = probe_points(scope, term, CHECKED_POINTS)
+        flat = np.tile(outputs[:, None], points.coords[0].size)
+        jet = {index: flat * (not any(index)) for index in term.expression.indices}
+        residuals = points.weight * np.asarray(term.compiled_values(points, jet, numbers))
+        found |= zip(term.names, np.linalg.norm(residuals, axis=1).tolist(), strict=True)
     return found

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxpinn.constants import Range, checked
+from jaxpinn.constants import SPECIAL, Range, checked
+from jaxpinn.devices import precision
 from jaxpinn.errors import InputError, finite_number, require_choice
 from jaxpinn.expressions import combine, number
 from jaxpinn.geometry import Domain, Regions
@@ -87,7 +88,8 @@ class Problem:
         for name in constants:
             require_choice("constant", name, [*self.scope.numbers, *self.scope.unknowns])
         stated = self._changed(ansatz=candidate)
-        return residuals_of(stated.scope, [stated.interior, *stated.condition_terms], constants)
+        with precision("float64"):
+            return residuals_of(stated.scope, [stated.interior, *stated.condition_terms], constants)
 
     def plot(self) -> "Figure":
         """A Matplotlib figure of where the points of the equation and of each condition fall."""
@@ -103,7 +105,10 @@ class Problem:
         """The same problem with other target values; the curriculum is cut to end there."""
         for name in constants:
             require_choice("constant", name, self.constants)
-        return self._changed(constants={**self.constants, **constants}) if constants else self
+        special = [name for name, value in constants.items() if isinstance(value, SPECIAL)]
+        curriculum = {name: way for name, way in self.curriculum.items() if name not in special}
+        changes = {"constants": {**self.constants, **constants}, "curriculum": curriculum}
+        return self._changed(**changes) if constants else self
 
     def for_recipe(self, name: str) -> "Problem":
         """The problem as it is stated for a recipe."""

@@ -47,7 +47,9 @@ class Solution:
         self.residuals = record.verdict.residuals
         self.history, self.seconds = record.state.history, record.state.seconds
         self.snapshot = record.state.snapshot()
-        self.standard_errors = record.verdict.standard_errors
+        self.standard_errors = (
+            dict.fromkeys(scope.unknowns, np.nan) | record.verdict.standard_errors
+        )
         self._evaluators: dict[tuple[str, Size], Evaluator] = {}
 
     def __repr__(self) -> str:
@@ -144,7 +146,7 @@ class Solution:
 def outline(problem: Problem, model: Model) -> dict[str, Any]:
     """What `load` needs beyond the identity."""
     return {
-        "builtin": problem.builtin,
+        "builtin": problem.builtin if problem.constants == problem.scope.numbers else None,
         "has_ansatz": problem.ansatz is not None,
         "periodic": model.periodic,
         "mlp": describe_network(model) if model.carries_jets else None,

@@ -150,10 +150,18 @@ def _from_text(path: Path, required: Collection[str], optional: Collection[str])
             **options,
         )
 
-    frame = read()
-    if separator != "," and any(frame[place].dtype.kind not in "fi" for place in places.values()):
+    frame = read().dropna(how="all")
+    if textual := [place for place in places.values() if frame[place].dtype.kind not in "fi"]:
+        first = frame[list(places.values())].iloc[:1].stack().dropna().astype(str)
+        if (
+            len(frame) > 1
+            and len(first) > 1
+            and not first.str.fullmatch(r".*\d[.,]\d.*|[\W\deE]*\d\W*").any()
+        ):
+            frame = frame.iloc[1:]  # a row of units
+        frame = frame.replace(dict.fromkeys(textual, "−"), "-", regex=True)
+    if separator != "," and textual:
         frame = _with_decimal_commas(frame, list(places.values()), path)
-    frame = frame.dropna(how="all")
     rows = frame.index.to_numpy() + skipped + 2
     if (spare := frame[len(header)].notna().to_numpy()).any():
         raise InputError(f"{path}, row {rows[spare][0]}: there are more cells than in the header.")

@@ -88,15 +88,13 @@ def test_two_materials_with_one_unknown_conductivity(small, tmp_path):
     np.testing.assert_allclose(solution("u_x", x=[0.2, 0.8]), [200 / 1.38, 0.5], rtol=1e-3)
 
 
-def test_one_model_for_a_range_of_a_constant(small, relative_error):
+def test_one_model_for_a_range_of_a_constant(small, relative_error, tmp_path):
     start = [jp.Dirichlet(1, at={"t": 0})]
     problem = jp.Problem(
         lambda u, u_t, k: u_t + k * u, jp.Box(t=(0, 1)), start, constants={"k": jp.Range(1, 3)}
     )
-    solution, k = (
-        jp.solve(problem, activation="adaptive_tanh", **small | {"budget": 3}),
-        np.array([[1], [2.5]]),
-    )
+    jp.solve(problem, activation="adaptive_tanh", workdir=tmp_path, **small | {"budget": 3})
+    solution, k = jp.load(tmp_path), np.array([[1], [2.5]])
     assert relative_error(solution(t=GRID, k=k), np.exp(-k * GRID)) < 1e-4
     assert relative_error(solution("u_k", t=GRID, k=2), -GRID * np.exp(-2 * GRID)) < 1e-3
 

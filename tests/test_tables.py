@@ -42,7 +42,6 @@ def test_files_as_people_save_them_read_alike(tmp_path, text):
         ("x,t\n1,2\n\n3,\n", "row 4.*t is missing"),
         ("x,t\n1,2\nabc,2\n", "row 3.*'abc'"),
         ("x,t\n0,5,1\n", "row 2.*more cells"),
-        ("x,t\nm,s\n1,2\n", "row 2.*'m'"),
         ("x,t,x\n1,2,3\n", "2 columns named 'x'"),
         ("x;t\n1,234;1\n", "ambiguous"),
     ],
@@ -58,3 +57,10 @@ def test_written_columns_read_back_bit_for_bit(tmp_path, suffix):
     columns = {name: rng.normal(size=50) * 10.0 ** rng.integers(-20, 20, 50) for name in "xt"}
     write_table(tmp_path / f"out.{suffix}", columns)
     np.testing.assert_equal(read_table(tmp_path / f"out.{suffix}", "xt").columns, columns)
+
+
+def test_a_row_of_units_and_a_typeset_minus(tmp_path):
+    (tmp_path / "u.csv").write_text("x;u\nm;m/s^2\n0,5;−2\n1e-3;4\n", encoding="utf-8")
+    table = read_table(tmp_path / "u.csv", ["x", "u"])
+    assert [list(column) for column in table.columns.values()] == [[0.5, 1e-3], [-2, 4]]
+    assert list(table.rows) == [3, 4]

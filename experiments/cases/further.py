@@ -1,7 +1,5 @@
 """Problems that use the rest of the interface."""
 
-from dataclasses import replace
-
 import jax.numpy as jnp
 import numpy as np
 from numpy import cos, exp, pi, sin
@@ -27,8 +25,7 @@ from jaxpinn import (
 
 def viscosity_range() -> Case:
     """One model of Burgers' equation for a decade of viscosities."""
-    stated = problems.burgers_1()
-    problem = replace(stated, constants={"nu": Range(0.01, 0.1)}, curriculum={}, variants={})
+    problem = problems.burgers_1().with_constants(nu=Range(0.01, 0.1))
     axes = {"x": np.linspace(-1, 1, 501), "t": np.linspace(0, 1, 51)}
     viscosities = np.geomspace(0.01, 0.1, 7)
     exact = [jaxpinn_reference.solve("burgers_1", axes, {"nu": nu}) for nu in viscosities]

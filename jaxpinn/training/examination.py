@@ -94,7 +94,7 @@ def inspect(run: Run) -> float:
 def expected_seconds(run: Run) -> float:
     """About how long a survey takes on a small CPU, so that a time limit can leave room for it."""
     rows, weights = _point_count(run) * len(run.objective.terms[0].names), run.model.size
-    compiling = 0 if run.window.influence is not None else 2
+    compiling = 0 if run.window.influence is not None else 3
     return compiling + len(run.state.windows) * (0.2 + rows * weights * min(rows, weights) / 3e10)
 
 

@@ -49,7 +49,7 @@ def judge(run: Run, tolerance: float) -> Verdict:
 def _conclude(
     found: Survey, tolerance: float, lacking: str | None
 ) -> tuple[bool, str, float | None]:
-    """Whether it converged, why, and the estimated error. Conditions may be `lacking` at a place."""
+    """Whether it converged, why, and the estimated error; `lacking` is where conditions are few."""
     residual = math.hypot(*found.residuals.values())
     if not math.isfinite(residual + found.error + found.amplification):
         return False, "The residual or its slope is not finite at some fresh points.", None
@@ -57,7 +57,7 @@ def _conclude(
     if found.amplification > (suspect if lacking else UNDETERMINED) and residual < tolerance:
         message = (
             "The problem does not determine this answer: very different fields or unknowns fit it "
-            f"as well. Add {f'a condition at {lacking}' if lacking else 'a condition'}, or more data."
+            f"as well. Add a condition{f' at {lacking}' if lacking else ''}, or more data."
         )
         return False, message, None
     hidden = HIDDEN_SHARE * found.amplification * residual
