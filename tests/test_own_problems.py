@@ -32,6 +32,17 @@ def test_other_units_give_the_same_accuracy(small, relative_error, k):
         assert error_in(*units) < (1e-9 if k == 2 else 1e-6), units
 
 
+def test_a_field_that_only_another_one_drives_keeps_a_usable_scale(small):
+    problem = jp.Problem(
+        lambda x, u_xx, v_xx, u: (u_xx + 144 * jnp.sin(12 * x), v_xx + 144 * u),
+        jp.Box(x=(0, np.pi / 2)),
+        [jp.Condition(lambda u, v: (u, v), at="boundary")],
+        fields=("u", "v"),
+    )
+    solution = jp.solve(problem, **small | {"gauss_newton_steps": 150})
+    np.testing.assert_allclose(solution("v", x=GRID), np.sin(12 * GRID), atol=1e-2)
+
+
 def test_a_field_under_a_root_starts_where_the_root_exists(small):
     tank = jp.Problem(
         lambda u, u_t: u_t + jnp.sqrt(u), jp.Box(t=(0, 1)), [jp.Dirichlet(1, {"t": 0})]

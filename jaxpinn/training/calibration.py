@@ -13,6 +13,7 @@ from jaxpinn.training.run import GAUGED_POINTS, Run, task
 
 MOST_ATTEMPTS, TRIAL_STEPS = 8, 6
 POINTS, MOST_ROUGH_POINTS = 1024, 20_000
+ROUND_OFF = 1e-14
 UNLEARNT = 0.1  # a balanced residual
 OUTGROWN, SHRUNK = 5, 1 / 20  # times its scale
 HEADROOM = 2  # deviations in a scale; a network learns a small output more easily than a large one
@@ -23,11 +24,13 @@ def size_fields(run: Run) -> None:
     """Take each field's offset and scale from a rough fit or, failing that, from trial steps."""
     found = None if run.problem.ansatz or run.state.windowed else _rough_fit(run)
     if found is not None:
-        mean, deviation = found.mean, found.deviation
-        known = deviation > 1e-9 * np.abs(mean)
-        size = np.where(known, HEADROOM * deviation, np.maximum(np.abs(mean) / 10, 1))
+        mean, deviation, fitted = found
+        # Conditions do not show that a field is small: a source, or another field, may drive it.
+        size = HEADROOM * deviation if fitted else np.maximum(HEADROOM * deviation, 1)
+        size = np.where(deviation > 1e-9 * np.abs(mean), size, np.maximum(np.abs(mean) / 10, 1))
         if not _is_defined(run):  # as with a root of the field, which must stay near its values
-            _set_field_frame(run, mean, np.fmin(size, np.abs(mean) / 4 + (mean == 0)))
+            near = np.where(np.abs(mean) > ROUND_OFF, np.abs(mean) / 4, np.inf)
+            _set_field_frame(run, mean, np.minimum(size, near))
         elif (np.hypot(mean, deviation) > OUTGROWN).any() or (size < HEADROOM * SHRUNK).any():
             _set_field_frame(run, mean, size)
         run.balance()
