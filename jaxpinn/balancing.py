@@ -49,5 +49,15 @@ def balanced(responses: Sequence[np.ndarray], fields: int) -> tuple[list[np.ndar
     return np.split(weights, np.cumsum([len(part) for part in responses])[:-1]), factors
 
 
+def telling_sizes(slopes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """For each field, the least size at which it would match the others in one of its equations.
+
+    `slopes` (equations, fields) are responses to a disturbance of one. Zero if it stands alone.
+    """
+    others = (slopes * sizes) @ (1 - np.eye(len(sizes)))
+    least = np.divide(others, slopes, out=np.full_like(others, np.inf), where=slopes > 0).min(0)
+    return np.where(np.isfinite(least), least, 0)
+
+
 def _inverse(sizes: np.ndarray) -> np.ndarray:
     return 1 / np.where(np.isfinite(sizes) & (sizes > 0), sizes, 1)

@@ -32,15 +32,15 @@ def test_other_units_give_the_same_accuracy(small, relative_error, k):
         assert error_in(*units) < (1e-9 if k == 2 else 1e-6), units
 
 
-def test_a_field_that_only_another_one_drives_keeps_a_usable_scale(small):
-    problem = jp.Problem(
-        lambda x, u_xx, v_xx, u: (u_xx + 144 * jnp.sin(12 * x), v_xx + 144 * u),
-        jp.Box(x=(0, np.pi / 2)),
-        [jp.Condition(lambda u, v: (u, v), at="boundary")],
-        fields=("u", "v"),
+def test_a_stress_and_a_displacement_eleven_decades_apart(relative_error):
+    bar = jp.Problem(
+        lambda x, s, s_x, u_x: (s_x + 1e9 * jnp.sin(20 * x), s - 2e11 * u_x),
+        jp.Box(x=(0, 1)),
+        [jp.Dirichlet(0, at={"x": 0}), jp.Dirichlet(0, at={"x": 1}, field="s")],
+        fields=("u", "s"),
     )
-    solution = jp.solve(problem, **small | {"gauss_newton_steps": 150})
-    np.testing.assert_allclose(solution("v", x=GRID), np.sin(12 * GRID), atol=1e-2)
+    solution, exact = jp.solve(bar, width=8, depth=2), np.sin(20 * GRID) / 20 - GRID * np.cos(20)
+    assert solution.status == "converged" and relative_error(solution(x=GRID), exact / 4000) < 1e-4
 
 
 def test_a_field_under_a_root_starts_where_the_root_exists(small):

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from jaxpinn.balancing import telling_sizes
 from jaxpinn.objective import Batch
 from jaxpinn.rough_fit import Extent
 from jaxpinn.state import Fitting, Window
@@ -56,16 +57,18 @@ def release(run: Run) -> None:
 def rescale(run: Run, attempt: int) -> None:
     """After trial steps: start again in a better frame or with sines, or go on."""
     (offset, scale), (mean, deviation) = _field_frame(run), _present_statistics(run)
-    residual = run.window.loss**0.5
-    if residual > UNLEARNT and (waves := short_waves(run)) is not None:
-        _set_field_frame(run, mean, HEADROOM * np.hypot(deviation, scale * waves.amplitude))
+    distances = _distances(run)
+    if distances.max() > UNLEARNT and (waves := short_waves(run)) is not None:
+        amplitudes = scale * waves.amplitude * distances / distances.max()
+        size = HEADROOM * np.hypot(deviation, amplitudes)
+        _set_field_frame(run, mean, np.where(distances > UNLEARNT, size, scale))
         retune(run, waves)
         _start_fitting(run)
         return
     # A network that had far to travel is saturated, and shows too little of the true variation.
     deviation = np.maximum(deviation, np.abs(mean - offset) / 10)
-    if residual > OUTGROWN:  # it has not set out yet, and a residual is in units of the scale
-        deviation = np.maximum(deviation, residual * scale)
+    # One that has not set out yet shows it by its residual.
+    deviation = np.maximum(deviation, scale * distances * (distances > OUTGROWN))
     # Too large a scale shows at the next attempt, but too small a one can hide a field for good.
     grown = deviation > OUTGROWN * scale
     changed = grown if grown.any() else deviation < SHRUNK * scale
@@ -82,16 +85,30 @@ def rescale(run: Run, attempt: int) -> None:
         run.then([calibrate, attempt + 1])
 
 
-def follow_growth(run: Run) -> bool:
-    """Give fields that have left their frame a new one."""
+def follow_fields(run: Run) -> bool:
+    """Give a new frame to fields that have left theirs, or are lost in it beside the others."""
     if not run.recipe.balance:
         return False
     (offset, scale), (mean, deviation) = _field_frame(run), _present_statistics(run)
-    grown = np.hypot(deviation, mean - offset) > OUTGROWN * scale
-    wider = np.maximum(HEADROOM * deviation, scale)
-    return grown.any() and _reframe(
-        run, np.where(grown, mean, offset), np.where(grown, wider, scale)
-    )
+    changed = np.hypot(deviation, mean - offset) > OUTGROWN * scale
+    size = np.maximum(HEADROOM * deviation, scale)
+    if len(run.problem.fields) > 1 and not run.state.windowed and not changed.any():
+        telling = telling_sizes(run.slopes(), HEADROOM * deviation)
+        size = np.maximum(HEADROOM * deviation, telling)
+        changed = (telling > 0) & (size < scale / 100)
+    centre = np.where(changed, mean, offset)
+    return changed.any() and _reframe(run, centre, np.where(changed, size, scale))
+
+
+def _distances(run: Run) -> np.ndarray:
+    """How many scales each output would have to move to remove its share of any residual."""
+    gauges, weights = run.gauges(run.uniform_points(GAUGED_POINTS)), run.window.weights
+    residuals = [
+        w * np.linalg.norm(g.residuals, axis=1) for w, g in zip(weights, gauges, strict=True)
+    ]
+    responses = np.vstack([gauge.responses for gauge in gauges])[:, : run.model.outputs]
+    shares = responses / (responses.max(axis=1, keepdims=True) + np.finfo(responses.dtype).tiny)
+    return np.nan_to_num(np.concatenate(residuals)[:, None] * shares).max(axis=0)
 
 
 def _start_fitting(run: Run) -> None:

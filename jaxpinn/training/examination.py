@@ -9,11 +9,12 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from jaxpinn.balancing import telling_sizes
 from jaxpinn.error_estimate import Findings
 from jaxpinn.sampling import Sampler
 from jaxpinn.state import Fitting, Window
 from jaxpinn.supports import Measured, Points, Smoothness, WindowStart, weighted
-from jaxpinn.training.run import GAUGED_POINTS, Run
+from jaxpinn.training.run import Run
 from jaxpinn.training.weighing import noise_in
 
 FIELD_POINTS = 8192  # uniform points on which the error is integrated
@@ -133,12 +134,9 @@ def _sizes(run: Run, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
     variation = np.sqrt(shares @ np.mean((values - mean[:, None]) ** 2, axis=-1))
     norm = np.hypot(mean, variation)
     sizes = np.clip(VARIATIONS * variation, norm / 1000, norm)
-    responses = run.gauges(run.uniform_points(GAUGED_POINTS))[0].responses[:, : run.model.outputs]
-    slopes = responses / run.window.frame.scale[: run.model.outputs]
-    slopes = slopes.reshape(len(slopes), -1, len(sizes)).sum(axis=1)  # (equations, fields)
-    others = (slopes * sizes) @ (1 - np.eye(len(sizes)))
-    matters = np.divide(others, slopes, out=np.full_like(others, np.inf), where=slopes > 0).min(0)
-    sizes = np.where(np.isfinite(matters) & (sizes < NEGLIGIBLE * matters), matters, sizes)
+    slopes = run.slopes()
+    telling = telling_sizes(slopes.reshape(len(slopes), -1, len(sizes)).sum(axis=1), sizes)
+    sizes = np.where(sizes < NEGLIGIBLE * telling, telling, sizes)
     return np.where(sizes > 0, sizes, 1)
 
 

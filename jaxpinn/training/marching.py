@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from jaxpinn.state import Window
-from jaxpinn.training.calibration import follow_growth
+from jaxpinn.training.calibration import follow_fields
 from jaxpinn.training.phases import loop, train
 from jaxpinn.training.run import ROUND_LOOPS, Run, task
 from jaxpinn.training.staging import retreat
@@ -50,8 +50,8 @@ def settle(run: Run, before: float = math.inf, patience: int = 2) -> None:
 
 
 def reweigh(run: Run) -> None:
-    """Balance the terms again if the fields have grown, or if a fit may have moved."""
-    if follow_growth(run) or run.programs.fits:
+    """Balance the terms again if a field has a new frame, or if a fit may have moved."""
+    if follow_fields(run) or run.programs.fits:
         run.balance()
 
 

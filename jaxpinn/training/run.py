@@ -178,6 +178,11 @@ class Run:
         gauge = self.programs.gauge(self.state.size, self.state.windowed)
         return jax.device_get(gauge(self.window.params, self.batch(points)))
 
+    def slopes(self) -> np.ndarray:
+        """(equations, the network's outputs): the response to a smooth disturbance of one."""
+        responses = self.gauges(self.uniform_points(GAUGED_POINTS))[0].responses
+        return (responses / self.window.frame.scale)[:, : self.model.outputs]
+
     def select(self, sampler: Sampler | None = None) -> Selection:
         """Score fresh candidates in the active window."""
         window, recipe = self.window, self.recipe
