@@ -1,8 +1,9 @@
 """PINN against gPINN at equal time, by the properties that `jaxpinn advise` reads.
 
-python -m experiments.selection --output=runs/selection --seeds=3
+python -m experiments.selection --output=runs/selection --seeds=3 --seconds=12
 """
 
+import statistics
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
@@ -11,8 +12,8 @@ from absl import flags
 
 from experiments.harness import driver
 from experiments.harness.cells import Cells
-from experiments.harness.tables import Table, ratio
-from experiments.papers.runs import runs, spread
+from experiments.harness.tables import Table, ratio, text
+from experiments.papers.runs import runs
 
 PROPERTIES = {
     "high order": "fourth_order",
@@ -26,7 +27,7 @@ SECONDS = flags.DEFINE_float("seconds", 20, "The time limit of every run.", lowe
 
 
 def measure(cells: Cells) -> Iterator[Table]:
-    note = "Relative L2 error over seeds, with gPINN's weight 1e-4."
+    note = "Relative L2 error, the median and the range over seeds, with gPINN's weight 1e-4."
     rows = [
         {"Recipe": recipe, "Property": name, "Problem": problem}
         | _both(cells, [f"problem={problem}", f"recipe={recipe}"])
@@ -47,7 +48,9 @@ def _both(cells: Cells, settings: list[str]) -> dict[str, Any]:
     row: dict[str, Any] = {}
     for method, weight in ("PINN", 0), ("gPINN", 1e-4):
         found = runs(cells, [*settings, f"gpinn={weight}", f"time_limit={SECONDS.value:g}"])
-        row |= spread(method, (result["relative_l2"] for result in found))
+        errors = sorted(result["relative_l2"] for result in found)
+        row[method] = statistics.median(errors) if errors else None
+        row[f"{method}, range"] = " to ".join(map(text, errors[:1] + errors[-1:]))
     return row | {"PINN over gPINN": ratio(row["PINN"], row["gPINN"])}
 
 

@@ -13,7 +13,7 @@ from jaxpinn.solution import Solution
 from jaxpinn.solver import solve
 
 WEIGHT = 1e-4
-HIGH_ORDER, FEW_POINTS = 3, 100
+HIGH_ORDER, FEW_POINTS = 3, 150
 CLEAR_GAIN = 2.0  # one seed's residuals differ by about this much from another's
 
 
@@ -53,7 +53,7 @@ def advise(
             "few fixed points": few,
         }
     if pilot is None:
-        return Advice(*_guide(properties, resolved), properties)
+        return Advice(*_guide(properties), properties)
     residuals = {
         name: _residual(
             solve(problem, recipe=recipe, gpinn=weight, time_limit=pilot, seed=seed, **settings)
@@ -66,9 +66,22 @@ def advise(
     return Advice(0.0, reason, properties, residuals)
 
 
-def _guide(properties: dict[str, Any], recipe: Recipe) -> tuple[float, str]:
+def _guide(properties: dict[str, Any]) -> tuple[float, str]:
     """The measurements behind this are in docs/reproduction.md."""
-    return 0.0, ""
+    if properties["few fixed points"]:
+        return WEIGHT, (
+            "With few fixed points, the gradient terms keep the residual small between them. If "
+            "you can, adding or refining points is better still."
+        )
+    found = {
+        "high-order": properties["derivative order"] >= HIGH_ORDER,
+        "nonlinear": properties["nonlinear"],
+        "interface": properties["interfaces"],
+    }
+    kinds = " and ".join(name for name, applies in found.items() if applies)
+    return 0.0, "With enough points, gPINN's dearer steps gave larger errors in the same time" + (
+        f", on {kinds} problems too." if kinds else "."
+    )
 
 
 def _residual(solution: Solution) -> float:

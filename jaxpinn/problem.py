@@ -108,7 +108,10 @@ class Problem:
         special = [name for name, value in constants.items() if isinstance(value, SPECIAL)]
         curriculum = {name: way for name, way in self.curriculum.items() if name not in special}
         changes = {"constants": {**self.constants, **constants}, "curriculum": curriculum}
-        return self._changed(**changes) if constants else self
+        problem = self._changed(**changes) if constants else self
+        if special or not constants.keys() <= self.scope.numbers.keys():
+            problem.builtin = None  # its reference and its name no longer describe it
+        return problem
 
     def for_recipe(self, name: str) -> "Problem":
         """The problem as it is stated for a recipe."""

@@ -146,7 +146,7 @@ class Solution:
 def outline(problem: Problem, model: Model) -> dict[str, Any]:
     """What `load` needs beyond the identity."""
     return {
-        "builtin": problem.builtin if problem.constants == problem.scope.numbers else None,
+        "builtin": problem.builtin,
         "has_ansatz": problem.ansatz is not None,
         "periodic": model.periodic,
         "mlp": describe_network(model) if model.carries_jets else None,

@@ -169,6 +169,9 @@ def test_an_altered_built_in_problem_is_not_scored_as_the_original():
     problem = jp.problems.reaction()
     assert problem.with_constants(rho=7).builtin == "reaction"
     assert dataclasses.replace(problem, equation=lambda u_t: u_t).builtin is None
+    assert problem.with_constants(rho=jp.Range(1, 2)).builtin is None
+    assert jp.problems.huxley(k=jp.Unknown(1)).builtin is None
+    assert jp.problems.helmholtz_interface().with_constants().builtin == "helmholtz_interface"
 
 
 @pytest.mark.parametrize("name", ["allen_cahn", "burgers_1", "burgers_2", "kdv", "reaction"])

@@ -204,3 +204,14 @@ def test_an_interrupt_returns_the_solution_so_far(heat, small):
         heat, callback=lambda _: pending and signal.raise_signal(pending.pop()), **small
     )
     assert solution.status == "interrupted" and np.isfinite(solution(x=X, t=T)).all()
+
+
+def test_a_pilot_prefers_gpinn_on_very_few_points(small):
+    settings = small | {
+        "points": 12,
+        "method": "vanilla",
+        "gauss_newton_steps": 60,
+        "condition_points": 32,
+    }
+    advice = jp.advise(jp.problems.diffusion(), pilot=1e4, **settings)
+    assert advice.gpinn and advice.pilot["gPINN"] < advice.pilot["PINN"] / 2

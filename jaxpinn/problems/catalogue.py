@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec
 
+from jaxpinn.constants import SPECIAL
 from jaxpinn.problem import Problem
 
 Constants = ParamSpec("Constants")
@@ -16,7 +17,8 @@ def builtin(build: Callable[Constants, Problem]) -> Callable[Constants, Problem]
     @wraps(build)
     def named(*args: Constants.args, **constants: Constants.kwargs) -> Problem:
         problem = build(*args, **constants)
-        problem.builtin = build.__name__
+        if not any(isinstance(value, SPECIAL) for value in (*args, *constants.values())):
+            problem.builtin = build.__name__
         return problem
 
     CATALOGUE[build.__name__] = named

@@ -145,7 +145,7 @@ def _point_count(run: Run) -> int:
     affordable = max(MOST_FLOPS / weights**2, 3 * weights)
     if weights**3 > MOST_FLOPS:  # fewer points than weights, and so the dual form
         affordable = math.sqrt(MOST_FLOPS / weights)
-    return int(min(max(2 * run.point_count, 2048), affordable / run.equations))
+    return int(min(max(2 * run.point_count, 2048), affordable / len(run.programs.interior.names)))
 
 
 def _fresh_points(run: Run) -> list[Points]:

@@ -1,7 +1,9 @@
 """The command line, in this process where that is enough and in its own where it is not."""
 
 import json
+import re
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -100,3 +102,24 @@ def test_help_does_not_import_jax(python):
     """
     run = python(script=script)
     assert "--learning_rate" in run.communicate()[0] and run.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--problem=fourth_order", "order: 4.*Use a plain PINN.*high-order"),
+        ("--problem=helmholtz_interface", "interfaces: True"),
+        ("--problem=fisher --method=vanilla --points=40", "nonlinear: True.*--gpinn=0.0001"),
+    ],
+)
+def test_advise_gives_a_choice_and_its_reason(capsys, flags, said):
+    assert main(["advise", *flags.split()]) == 0
+    assert re.search(said, capsys.readouterr().out, re.DOTALL)
+
+
+def test_labels_are_values_of_the_reference_and_no_part_of_loading(tmp_path):
+    flags = "--problem=diffusion --recipe=paper_gpinn --labels=50 --width=4 --budget=0.001"
+    assert main(["solve", f"--workdir={tmp_path}", *flags.split()]) == 0
+    assert "labels[u]" in jp.load(tmp_path).residuals
+    labelled = jp.problems.with_labels(jp.problems.diffusion(), 50)
+    assert labelled.check(lambda x, t: jnp.sin(jnp.pi * x) * jnp.exp(-t))["labels[u]"] < 1e-15

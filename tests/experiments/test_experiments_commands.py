@@ -79,3 +79,18 @@ def test_a_small_run_measures_every_cell(tmp_path, command):
     ended = drive(command[0], tmp_path, *command[1:])
     assert ended.returncode == 0, ended.stdout + ended.stderr
     assert "Hardware" in (tmp_path / f"{command[0]}.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "flags", "figure"),
+    [
+        ("first_paper", ["--problems=reaction", "--columns=5", "--methods=rar_g"], "figure_7.png"),
+        ("second_paper", ["--problems=fisher", "--labels=20"], "fisher_20_labels.png"),
+    ],
+)
+def test_a_papers_driver_writes_tables_and_figures(tmp_path, name, flags, figure):
+    tiny = ["recipe=paper", "width=4", "points=50", "candidates=200", "loops=2", "budget=0.001"]
+    ended = drive(name, tmp_path, "--seeds=1", *flags, *(f"--solve={flag}" for flag in tiny))
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    assert (tmp_path / figure).exists() and list(tmp_path.glob("table_*.csv"))
