@@ -14,7 +14,7 @@ from jaxpinn.solver import solve
 
 WEIGHT = 1e-4
 HIGH_ORDER, FEW_POINTS = 3, 150
-CLEAR_GAIN = 2.0  # one seed's residuals differ by about this much from another's
+CLEAR_GAIN = 2.0  # less than this is within the spread over seeds
 
 
 @dataclass(frozen=True)

@@ -65,13 +65,13 @@ def compile_replicated(f: Callable, quickly: bool = False) -> Callable:
 
 @cache
 def quick_options() -> dict[str, Any]:
-    """On a CPU these compile in a quarter of the time, to a program that takes a third longer."""
+    """On a CPU these compile up to four times as fast, to a program that is a third slower."""
     if on_accelerator():
         return {}
-    retired = jax.__version_info__ >= (0, 11)
-    return {"xla_backend_optimization_level": 0} | (
-        {} if retired else {"xla_cpu_use_fusion_emitters": False}
-    )
+    options: dict[str, Any] = {"xla_backend_optimization_level": 0}
+    if jax.__version_info__ < (0, 11):  # later versions drop the older, quicker emitters
+        options["xla_cpu_use_fusion_emitters"] = False
+    return options
 
 
 def shard_points(arrays: Any) -> Any:

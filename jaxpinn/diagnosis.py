@@ -121,6 +121,8 @@ def _jump(problem: Problem) -> np.ndarray | None:
             before, after = np.where(onward, middle, before), np.where(onward, after, middle)
         local = change(before, 0 * before)
         jumps = change(before, after) > np.maximum(strides.max(axis=0) / 4, LEAST_JUMP * local)
+        rounding = 100 * _epsilon() * np.abs(_residuals(problem, start, {}))
+        jumps &= (np.abs(before - after) > rounding).any(axis=0)
     reach = 1e-6 * domain.size * direction / np.linalg.norm(direction, axis=0)
     sides = start - reach, start + direction + reach
     jumps &= np.equal(*map(problem.scope.regions.owners, sides))

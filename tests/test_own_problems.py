@@ -110,6 +110,18 @@ def test_one_model_for_a_range_of_a_constant(small, relative_error, tmp_path):
     assert relative_error(solution("u_k", t=GRID, k=2), -GRID * np.exp(-2 * GRID)) < 1e-3
 
 
+def test_short_waves_get_a_network_of_sines_that_reloads(relative_error, tmp_path):
+    ripples = jp.Problem(
+        lambda x, u_xx: u_xx + 90**2 * jnp.sin(90 * x),
+        jp.Box(x=(0, 1)),
+        [jp.Dirichlet(lambda x: jnp.sin(90 * x), at="boundary")],
+    )
+    jp.solve(ripples, depth=2, points=400).save(tmp_path)
+    solution = jp.load(tmp_path)
+    assert solution.snapshot.size.waves
+    assert relative_error(solution(x=GRID), np.sin(90 * GRID)) < 1e-5
+
+
 def test_stages_are_chosen_from_an_easy_start(relative_error):
     problem = jp.Problem(
         lambda u_x, u_xx, eps: eps * u_xx - u_x,

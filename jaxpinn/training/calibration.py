@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from jaxpinn.balancing import telling_sizes
+from jaxpinn.diagnosis import is_linear
 from jaxpinn.objective import Batch
 from jaxpinn.rough_fit import Extent
 from jaxpinn.state import Fitting, Window
@@ -15,7 +16,7 @@ from jaxpinn.training.run import GAUGED_POINTS, Run, task
 MOST_ATTEMPTS, TRIAL_STEPS = 8, 6
 POINTS, MOST_ROUGH_POINTS = 1024, 20_000
 ROUND_OFF = 1e-14
-UNLEARNT = 0.1  # a balanced residual
+UNLEARNT, UNLEARNT_NONLINEAR = 0.1, 2  # balanced residuals
 OUTGROWN, SHRUNK = 5, 1 / 20  # times its scale
 HEADROOM = 2  # deviations in a scale; a network learns a small output more easily than a large one
 
@@ -58,7 +59,7 @@ def rescale(run: Run, attempt: int) -> None:
     """After trial steps: start again in a better frame or with sines, or go on."""
     (offset, scale), (mean, deviation) = _field_frame(run), _present_statistics(run)
     distances = _distances(run)
-    if distances.max() > UNLEARNT and (waves := short_waves(run)) is not None:
+    if _is_unlearnt(run, distances.max()) and (waves := short_waves(run)) is not None:
         amplitudes = scale * waves.amplitude * distances / distances.max()
         size = HEADROOM * np.hypot(deviation, amplitudes)
         _set_field_frame(run, mean, np.where(distances > UNLEARNT, size, scale))
@@ -100,15 +101,18 @@ def follow_fields(run: Run) -> bool:
     return changed.any() and _reframe(run, centre, np.where(changed, size, scale))
 
 
+def _is_unlearnt(run: Run, distance: float) -> bool:
+    """A nonlinear equation may steepen waves into fronts, which suit tanh, so it needs more."""
+    return distance > UNLEARNT_NONLINEAR or (distance > UNLEARNT and is_linear(run.problem))
+
+
 def _distances(run: Run) -> np.ndarray:
     """How many scales each output would have to move to remove its share of any residual."""
-    gauges, weights = run.gauges(run.uniform_points(GAUGED_POINTS)), run.window.weights
-    residuals = [
-        w * np.linalg.norm(g.residuals, axis=1) for w, g in zip(weights, gauges, strict=True)
-    ]
+    gauges = run.gauges(run.uniform_points(GAUGED_POINTS))
+    residuals = np.concatenate(run.balanced_sizes(gauges))
     responses = np.vstack([gauge.responses for gauge in gauges])[:, : run.model.outputs]
     shares = responses / (responses.max(axis=1, keepdims=True) + np.finfo(responses.dtype).tiny)
-    return np.nan_to_num(np.concatenate(residuals)[:, None] * shares).max(axis=0)
+    return np.nan_to_num(residuals[:, None] * shares).max(axis=0)
 
 
 def _start_fitting(run: Run) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxpinn.balancing import WAVENUMBER
 from jaxpinn.state import Window
+from jaxpinn.terms import Term
 from jaxpinn.training.run import GAUGED_POINTS, Run
 
 POINTS, TRIALS = 1024, 4096
@@ -22,27 +23,10 @@ class Waves(NamedTuple):
 
 def short_waves(run: Run) -> Waves | None:
     """Those of the largest residual, if any stand out and the network can be changed."""
-    state, window, rng = run.state, run.window, run.rng()
     allowed = run.recipe.adaptive and run.programs.sizes_itself and run.recipe.activation == "tanh"
-    if not allowed or state.size.waves or state.windowed or any(run.model.periodic):
+    if not allowed or run.state.size.waves or run.state.windowed or any(run.model.periodic):
         return None
-    coords: list[np.ndarray] = []
-    values: list[np.ndarray] = []
-    while sum(map(len, values)) < POINTS and len(values) < 8:
-        points = run.uniform_points(GAUGED_POINTS)
-        gauges = run.gauges(points)
-        if not values:
-            parts = zip(window.weights, gauges, strict=True)
-            sizes = [w * np.linalg.norm(gauge.residuals, axis=1) for w, gauge in parts]
-            term = int(np.argmax([size.max() for size in sizes]))
-        coords.append(points[term].coords[:, 0])
-        values.append(gauges[term].residuals[sizes[term].argmax()])
-    low, high = window.frame.low[:, None], window.frame.high[:, None]
-    z, residual = (
-        (2 * (np.hstack(coords) - low) / (high - low) - 1)[:, :POINTS],
-        np.hstack(values)[:POINTS],
-    )
-    residual = residual - residual.mean()
+    rng, (term, size, z, residual) = run.rng(), _largest_residual(run)
 
     def shares(vectors: np.ndarray) -> np.ndarray:
         phases = (vectors.T @ z).astype(np.float32)
@@ -60,10 +44,8 @@ def short_waves(run: Run) -> Waves | None:
     if short.max() < max(PROMINENT, 2 * smooth, BY_CHANCE / len(np.unique(z.T, axis=0))):
         return None
     wavenumbers = np.maximum(2 * np.abs(vectors[:, short.argmax()]) / WAVENUMBER, 1)
-    gain = max(
-        np.prod(wavenumbers**index) for index in run.objective.terms[term].expression.indices
-    )
-    return Waves(vectors, found, float(sizes[term].max() / gain))
+    gain = max(np.prod(wavenumbers**index) for index in term.expression.indices)
+    return Waves(vectors, found, float(size / gain))
 
 
 def retune(run: Run, waves: Waves) -> None:
@@ -80,3 +62,21 @@ def retune(run: Run, waves: Waves) -> None:
     last *= 0.1
     state.windows[0] = Window(run.window.frame, params, [], [])
     run.reset_points()
+
+
+def _largest_residual(run: Run) -> tuple[Term, float, np.ndarray, np.ndarray]:
+    """Its term, its balanced size, its points in [−1, 1], and its values there less their mean."""
+    coords: list[np.ndarray] = []
+    values: list[np.ndarray] = []
+    while sum(map(len, values)) < POINTS and len(values) < 8:
+        points = run.uniform_points(GAUGED_POINTS)
+        gauges = run.gauges(points)
+        if not values:
+            sizes = run.balanced_sizes(gauges)
+            term = int(np.argmax([size.max() for size in sizes]))
+        coords.append(points[term].coords[:, 0])
+        values.append(gauges[term].residuals[sizes[term].argmax()])
+    low, high = run.window.frame.low[:, None], run.window.frame.high[:, None]
+    z = 2 * (np.hstack(coords)[:, :POINTS] - low) / (high - low) - 1
+    residual = np.hstack(values)[:POINTS]
+    return run.objective.terms[term], sizes[term].max(), z, residual - residual.mean()

@@ -178,6 +178,11 @@ class Run:
         gauge = self.programs.gauge(self.state.size, self.state.windowed)
         return jax.device_get(gauge(self.window.params, self.batch(points)))
 
+    def balanced_sizes(self, gauges: list[Gauge]) -> list[np.ndarray]:
+        """By term, the root mean square of each weighted residual."""
+        parts = zip(self.window.weights, gauges, strict=True)
+        return [weight * np.linalg.norm(gauge.residuals, axis=1) for weight, gauge in parts]
+
     def slopes(self) -> np.ndarray:
         """(equations, the network's outputs): the response to a smooth disturbance of one."""
         responses = self.gauges(self.uniform_points(GAUGED_POINTS))[0].responses

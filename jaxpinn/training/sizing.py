@@ -31,10 +31,9 @@ def first_size(problem: Problem, recipe: Recipe, windowed: bool, time_limit: flo
     dimensions = len(problem.domain.names)
     usual = DEPTHS.get(dimensions, 2)
     depth = recipe.depth or (min(usual, WINDOW_DEPTH) if windowed else usual)
-    wanted = weights().window if windowed else weights().first
-    wanted *= len(problem.fields) ** 0.4 * (
-        0.3 if dimensions == 1 else min(dimensions / 2, 2) ** 0.5
-    )
+    wanted: float = weights().window if windowed else weights().first
+    wanted *= len(problem.fields) ** 0.4
+    wanted *= 0.3 if dimensions == 1 else min(dimensions / 2, 2) ** 0.5
     wanted *= 1 if on_accelerator() or dimensions == 1 else min(time_limit / 50, 1) ** 0.6
     width = math.sqrt(wanted / max(depth - 1, 1)) - 1.2 - dimensions / 2 * (dimensions > 4)
     return Size(recipe.width or max(round(width), 6), depth)

@@ -51,7 +51,7 @@ def retreat(run: Run) -> None:
     earlier = state.stages[-1].snapshot
     assert earlier is not None
     run.window.frame, run.window.params = earlier.frames[0], earlier.params[0]
-    state.stride, state.agenda = stride, [["begin_stage"]]
+    state.descent, state.stride, state.agenda = None, stride, [["begin_stage"]]
 
 
 def last_stride(run: Run) -> float:

@@ -1,5 +1,6 @@
 """The eight methods against Algorithms 1 to 4."""
 
+import dataclasses
 import math
 from itertools import pairwise
 
@@ -11,6 +12,7 @@ import jaxpinn as jp
 from jaxpinn.methods import METHODS, scaled_loops
 from jaxpinn.recipes import resolve
 from jaxpinn.training.phases import advance, next_job
+from jaxpinn.training.staging import retreat
 
 LOGISTIC = jp.Problem(
     lambda u, u_t, rho: u_t - rho * u * (1 - u),
@@ -86,3 +88,14 @@ def test_the_paper_recipe_is_the_papers_protocol():
     assert scaled.phases(in_loop=True) == [("adam", 50), ("lbfgs", 50)]
     assert (scaled.loops, scaled.selected(9000)) == (50, 25)
     assert resolve("paper", {}, {"ratio": 0.005}).selected(9000) == 45
+
+
+def test_a_stage_that_is_given_up_is_replaced_by_one_half_as_far(start_run):
+    problem = dataclasses.replace(LOGISTIC, constants={"rho": 32}, curriculum={"rho": [1, 2]})
+    run = start_run(problem, method="ce_vanilla", **GROWING)
+    while run.constants["rho"] != 32:
+        advance([next_job(run)], lanes=1)
+    retreat(run)
+    np.testing.assert_array_equal(run.window.params, run.state.stages[-1].snapshot.params[0])
+    next_job(run)
+    assert [stage.constants["rho"] for stage in run.state.stages] == pytest.approx([1, 2, 8])
