@@ -10,6 +10,7 @@ from jaxpinn.training.calibration import follow_fields
 from jaxpinn.training.phases import loop, train
 from jaxpinn.training.run import ROUND_LOOPS, Run, task
 from jaxpinn.training.staging import retreat
+from jaxpinn.training.widening import can_widen, widen
 
 SETTLED_MISFIT = 3e-3  # below this a stage or a window is fit to build on
 ODE_MISFIT = 1e-5
@@ -85,7 +86,7 @@ def deepen(run: Run, before: float = math.inf) -> None:
     if FINE_MISFIT < run.window.misfit < DEEPENING * before and run.has_time:
         run.then([loop, ROUND_LOOPS], [deepen, run.window.misfit])
     elif run.window.misfit > EASY_MISFIT and _has_time_to_spare(run):
-        run.widen()
+        widen(run)
         run.then([loop, ROUND_LOOPS], [deepen])
 
 
@@ -114,7 +115,7 @@ def open_next_window(run: Run) -> None:
 
 def _has_time_to_spare(run: Run) -> bool:
     """Whether what is left of this window's share of a time limit would train a wider network."""
-    return run.state.active > 0 and run.can_widen(WIDER_ROUNDS, run.state.share_ends)
+    return run.state.active > 0 and can_widen(run, WIDER_ROUNDS, run.state.share_ends)
 
 
 def _settled(run: Run) -> float:

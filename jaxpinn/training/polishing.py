@@ -10,6 +10,7 @@ from jaxpinn.training.examination import inspect
 from jaxpinn.training.marching import FINE_MISFIT, can_shorten, is_too_long, march, reweigh, shorten
 from jaxpinn.training.phases import loop
 from jaxpinn.training.run import ROUND_LOOPS, Run, task
+from jaxpinn.training.widening import can_widen, widen
 
 LEVELLED_OFF = 0.6  # of the misfit is left after the last third of the sweeps at one width
 STOPPED = 0.98  # the same, when there is time that a wider network cannot use
@@ -64,7 +65,7 @@ def review(run: Run) -> None:
         _start_marching(run)
     elif _worth_widening(run):
         state.narrower_misfit, state.misfits = min(state.misfits), []
-        run.widen()
+        widen(run)
         run.then([sweep])
     elif math.isfinite(run.time_limit) and _falls(state.misfits, STOPPED):
         run.then([sweep])
@@ -91,4 +92,4 @@ def _worth_widening(run: Run) -> bool:
     if math.isinf(run.time_limit):  # keep to minutes
         affordable = weights <= limits.usual / len(state.windows) ** (1 / 3)
         return best > (FINE_MISFIT if affordable else POOR_MISFIT)
-    return run.can_widen(8 * len(state.windows), run.time_limit)
+    return can_widen(run, 8 * len(state.windows), run.time_limit)

@@ -18,7 +18,7 @@ from jaxpinn.scoring import Scored
 from jaxpinn.state import Fitting, RunState, Window
 from jaxpinn.supports import Points, WindowStart, weighted
 from jaxpinn.terms import Term
-from jaxpinn.training import sizing
+from jaxpinn.training.buffers import store_interior
 from jaxpinn.training.programs import Programs
 from jaxpinn.training.weighing import weigh
 
@@ -26,11 +26,8 @@ GAUGED_POINTS = 512
 RESIDUALS_PER_WEIGHT = 4
 CANDIDATES_PER_POINT = 5
 MOST_AUTOMATIC_POINTS = 40_000
-BUFFER_GROWTH = 1.5
-HURRIED_SECONDS, COMPILE_SECONDS = 20, 7
+HURRIED_SECONDS = 20
 ROUND_LOOPS = 10  # between two looks at the misfit
-NEIGHBOURS = 4
-LEAST_EMPHASIS = 0.1  # of the mean influence, added everywhere
 
 TASKS: dict[str, Callable[..., None]] = {}
 
@@ -119,33 +116,8 @@ class Run:
         self.window.points = self.uniform_points(self.point_count)
         self.window.replaced, self.window.influence = 0, None
         if self.method.refinement and not self.recipe.renewed:
-            self._store_interior(self.window.interior, spare=1)
+            store_interior(self.window, self.window.interior, spare=1)
         self.balance()
-
-    def can_widen(self, rounds: int, until: float) -> bool:
-        """Whether a wider network could take so many rounds of loops by a time, which is finite."""
-        state, wide = self.state, self.programs.model(sizing.wider(self.state.size)).size
-        if not self.programs.sizes_itself or wide > sizing.weights().most or math.isinf(until):
-            return False
-        loop_seconds = np.median(np.diff([entry["seconds"] for entry in state.history[-20:]]))
-        needed = rounds * ROUND_LOOPS * loop_seconds * (wide / self.model.size) ** 2.3
-        return bool(COMPILE_SECONDS + needed < until - state.seconds)
-
-    def widen(self) -> None:
-        """Move every window to a wider network with the same function, and add points to match."""
-        state, narrow = self.state, self.model
-        state.size = sizing.wider(state.size)
-        for window in state.windows:
-            fresh = self.model.initial_params(self.rng())
-            window.params = narrow.network.embed(
-                window.params, self.model.network, fresh, narrow.inputs
-            )
-        for number, window in enumerate(state.windows):
-            state.active, interior = number, window.interior
-            if (more := self.point_count - interior.shape[1]) > 0:
-                drawn = self.select(Sampler(8 * more, more, greedy=False, offset=1.0)).coords
-                self._store_interior(np.hstack([interior, drawn]), exactly=True)
-            self.redraw_conditions()
 
     def uniform(self, count: int) -> np.ndarray:
         """Points (coordinates, count) inside the active window."""
@@ -225,13 +197,13 @@ class Run:
         count = interior.shape[1]
         chosen = self.select().coords[:, : self.recipe.selected(count)]
         if not self.recipe.renewed:
-            self._store_interior(np.hstack([interior, chosen]))
+            store_interior(window, np.hstack([interior, chosen]))
             return
         renewed = math.ceil(self.recipe.renewed * count)
         chosen = chosen[:, :renewed]
         interior[:, (window.replaced + np.arange(chosen.shape[1])) % renewed] = chosen
         window.replaced += chosen.shape[1]
-        self._store_interior(interior)
+        store_interior(window, interior)
         self.redraw_conditions()
 
     def window_frame(self, start: float, end: float) -> Frame:
@@ -239,26 +211,6 @@ class Run:
         low, high = self.window.frame.low.copy(), self.window.frame.high.copy()
         low[self.time], high[self.time] = start, end
         return self.window.frame._replace(low=low, high=high)
-
-    def _store_interior(self, coords: np.ndarray, spare: int = 0, exactly: bool = False) -> None:
-        """Keep points in a padded buffer that grows geometrically, since each growth recompiles."""
-        count, capacity = coords.shape[1], len(self.window.points[0].weight)
-        if count + spare > capacity:
-            capacity = count if exactly else max(math.ceil(BUFFER_GROWTH * capacity), count)
-        padded = np.pad(coords, [(0, 0), (0, capacity - count)], "edge")
-        emphasis = np.pad(self._emphasis(coords), (0, capacity - count))
-        self.window.points[0] = weighted(padded[:, None], {}, emphasis)
-
-    def _emphasis(self, coords: np.ndarray) -> np.ndarray:
-        """A point counts in the loss by the influence of its nearest examined neighbours."""
-        window = self.window
-        if window.influence is None:
-            return np.ones(coords.shape[1])
-        from scipy.spatial import KDTree
-
-        size = window.frame.high - window.frame.low
-        nearest = KDTree(window.influence[:-1].T / size).query(coords.T / size, NEIGHBOURS)[1]
-        return window.influence[-1, nearest].mean(axis=1) + LEAST_EMPHASIS
 
     def _draw(self, term: Term, interior: Points) -> Points:
         """A condition's points. A window's start takes its values from the window before."""
