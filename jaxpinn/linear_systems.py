@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import linalg
 
-from jaxpinn.devices import on_accelerator, sum_tiles
+from jaxpinn.devices import on_accelerator, sum_tiles, transposed_times
 from jaxpinn.model import Frame
 from jaxpinn.objective import Objective, Rows
 from jaxpinn.taylor import total
@@ -128,7 +128,7 @@ def _deflate(blocks: list[jax.Array]) -> tuple[jax.Array, list[jax.Array]]:
     basis = jnp.linalg.qr(_pull(blocks, jnp.asarray(mixtures, blocks[0].dtype)))[0].T
     along = _push(blocks, basis)
     parts = zip(blocks, _split_like(blocks, basis), strict=True)
-    return basis, [along, *(block - part.T @ along for block, part in parts)]
+    return basis, [along, *(block - transposed_times(part, along) for block, part in parts)]
 
 
 def _scaled(rows: Rows, factor: Any) -> Rows:

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxpinn.devices import transposed_times
 from jaxpinn.errors import InputError, require_choice
 from jaxpinn.taylor import ACTIVATIONS, Index, Jet, compose, total
 
@@ -164,20 +165,21 @@ class MLP(nn.Module):
         for depth, layer in enumerate(layers):
             if depth:
                 hidden.append(compose(ACTIVATIONS[self.activation], jet, indices))
-                jet = {index: _apply(layer[1:], value) for index, value in hidden[-1].items()}
+                jet = _apply(layer[1:], hidden[-1])
             jet[indices[0]] += layer[0][:, None]
             if probes:
                 jet = {index: value + probes[depth][index] for index, value in jet.items()}
         return jet, hidden
 
 
-def _apply(kernel: jax.Array, value: jax.Array) -> jax.Array:
+def _apply(kernel: jax.Array, jet: Jet) -> Jet:
     """Padding keeps a one-column product a product.
 
     Otherwise XLA fuses its gradient with the equation's, and recomputes that for every unit.
     """
     columns = kernel.shape[1]
-    return (jnp.pad(kernel, [(0, 0), (0, int(columns == 1))]).T @ value)[:columns]
+    products = transposed_times(jnp.pad(kernel, [(0, 0), (0, int(columns == 1))]), jet)
+    return {index: products[index][:columns] for index in jet}
 
 
 def _first_layer(kernel: jax.Array, features: Sequence[Jet]) -> Jet:
