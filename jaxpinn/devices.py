@@ -104,9 +104,12 @@ def map_tiles(f: Callable, shared: Any, arrays: Any, tile: int) -> Any:
     count = jax.tree.leaves(arrays)[0].shape[-1]
 
     def local(shared: Any, tiles: Any) -> Any:
+        first = jax.tree.map(lambda a: a[0], tiles)
         if len(jax.tree.leaves(tiles)[0]) == 1:
-            return jax.tree.map(lambda a: a[None], f(shared, jax.tree.map(lambda a: a[0], tiles)))
-        return jax.lax.map(lambda arrays: f(shared, arrays), tiles)
+            return jax.tree.map(lambda a: a[None], f(shared, first))
+        # Each tile is fetched a turn early: fused with its slicing, `f` would not be vectorised.
+        ahead = jax.tree.map(lambda a: jnp.roll(a, -1, axis=0), tiles)
+        return jax.lax.scan(lambda tile, following: (following, f(shared, tile)), first, ahead)[1]
 
     def join(tiles: jax.Array) -> jax.Array:
         return jnp.moveaxis(tiles, 0, -2).reshape(*tiles.shape[1:-1], -1)[..., :count]
