@@ -11,11 +11,11 @@ from jaxpinn.model import Frame, Model
 from jaxpinn.state import Snapshot
 from jaxpinn.taylor import closure
 
-SMALL_BATCH = 256
+BATCHES = 2**8, 2**12, 2**18  # the last is for accelerators
 
 
 class Evaluator:
-    """An expression of the network, compiled for two batch sizes whatever the number of points."""
+    """An expression of the network, compiled for a few batch sizes, however many points come."""
 
     def __init__(self, model: Model, expression: Expression, quickly: bool = False) -> None:
         self.model, self.expression = model, expression
@@ -31,7 +31,8 @@ class Evaluator:
     ) -> np.ndarray:
         """Values (..., points) at `coords` (coordinates, points)."""
         count = coords.shape[1]
-        size = SMALL_BATCH if count <= 4 * SMALL_BATCH else 2**18 if on_accelerator() else 2**12
+        sizes = BATCHES if on_accelerator() else BATCHES[:2]
+        size = max(size for size in sizes if count > size / 4 or size == sizes[0])
         parts = []
         for start in range(0, count, size):
             chunk = coords[:, start : start + size].astype(self.model.dtype)

@@ -88,6 +88,12 @@ class Dual(Sketched):
         return -_pull(self.blocks, _solve(factor, residuals - _push(self.blocks, step))) - step
 
 
+def jacobian_entries(dtype: Any) -> float:
+    """How many numbers the largest array may have."""
+    budget = ACCELERATOR_JACOBIAN_BYTES if on_accelerator() else CPU_JACOBIAN_BYTES
+    return budget / np.dtype(dtype).itemsize
+
+
 def choose_form(weights: int, rows: int, entries: float) -> str:
     """The cheapest form whose largest array has at most `entries` numbers."""
     if weights * rows <= entries:
@@ -99,8 +105,7 @@ def linear_system(
     objective: Objective, params: Any, frame: Frame, groups: Sequence[Rows], form: str = "auto"
 ) -> LinearSystem:
     rows = sum(group.coords.shape[-1] for group in groups)
-    budget = ACCELERATOR_JACOBIAN_BYTES if on_accelerator() else CPU_JACOBIAN_BYTES
-    entries = budget / params.dtype.itemsize
+    entries = jacobian_entries(params.dtype)
     form = choose_form(params.size, rows, entries) if form == "auto" else form
 
     if form in ("primal", "dual"):

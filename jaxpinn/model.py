@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -20,12 +20,16 @@ from jaxpinn.taylor import Index, Jet, compose, cos_derivatives, shift, sin_deri
 
 
 class Frame(NamedTuple):
-    """The network sees [low, high] as [−1, 1], and its output y means offset + scale · y."""
+    """The network sees [low, high] as [−1, 1], and its output y means offset + scale · y.
+
+    With an `anchor`, the network is replaced by its tangent there, which is linear in the weights.
+    """
 
     low: Any
     high: Any
     offset: Any
     scale: Any
+    anchor: Any = None
 
 
 class Size(NamedTuple):
@@ -99,6 +103,11 @@ class Model:
         network = self.network.clone(width=size.width, depth=size.depth, activation=activation)
         return replace(self, network=network)
 
+    def zoom(self, params: np.ndarray, axis: int, start: float, end: float) -> np.ndarray:
+        """The same function, for a frame that spans only these shares of an axis."""
+        feature = axis + sum(self.periodic[:axis])
+        return self.network.zoom(params, self.inputs, feature, (2 * start - 1, 2 * end - 1))
+
     def features(self, frame: Frame, coords: Sequence[Any], indices: Sequence[Index]) -> list[Jet]:
         """The jet of each input of the network."""
         features = []
@@ -114,6 +123,10 @@ class Model:
 
     def jets(self, params: Any, frame: Frame, coords: Any, indices: Sequence[Index]) -> Jet:
         """The derivatives at `coords` (coordinates, points), each (outputs, points)."""
+        if (anchor := frame.anchor) is not None:
+            plain = frame._replace(anchor=None)
+            jets = partial(self.jets, frame=plain, coords=coords, indices=indices)
+            return jax.tree.map(jnp.add, *jax.jvp(jets, (anchor,), (params - anchor,)))
         weights = params[: self.network_size]
         if self.carries_jets:
             jet = self.network.jets(weights, self.features(frame, coords, indices), indices)
@@ -131,6 +144,7 @@ class Model:
         self, params: Any, frame: Frame, coords: Any, indices: Sequence[Index], cotangent: Jet
     ) -> list[jax.Array]:
         """Each point's gradient of <cotangent, jets>, as (weights, points) blocks in flat order."""
+        params = params if frame.anchor is None else frame.anchor
         cotangent = {index: frame.scale[:, None] * value for index, value in cotangent.items()}
         own = {index: value[: self.outputs] for index, value in cotangent.items()}
         blocks = self._network_jacobian(params[: self.network_size], frame, coords, indices, own)

@@ -97,6 +97,15 @@ class MLP(nn.Module):
         return weights
 
     @nn.nowrap
+    def zoom(self, weights: np.ndarray, inputs: int, feature: int, ends: Any) -> np.ndarray:
+        """Weights for which [−1, 1] in one feature means what these `ends` meant."""
+        weights = weights.copy()
+        first = self._cut(weights, inputs)[0]
+        first[0] += np.mean(ends) * first[1 + feature]
+        first[1 + feature] *= np.ptp(ends) / 2
+        return weights
+
+    @nn.nowrap
     def jets(self, weights: jax.Array, features: Sequence[Jet], indices: Sequence[Index]) -> Jet:
         """The outputs' jet, each entry (outputs, points), from one jet a feature."""
         return self._propagate(weights, features, indices, None)[0]

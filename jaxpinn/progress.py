@@ -44,7 +44,10 @@ class Display:
     def update(self, state: RunState) -> None:
         window = state.windows[state.active]
         parts = [f"stage {len(state.stages)}" + f"/{self.stages}" * math.isinf(state.stride)]
-        parts += [f"window {state.active + 1}/{len(state.windows)}"] if state.windowed else []
+        if window.frame.anchor is not None:
+            parts += [f"finishing, slab {state.active + 1}"]
+        elif state.windowed:
+            parts += [f"window {state.active + 1}/{len(state.windows)}"]
         parts += [f"step {state.steps}", f"loss {window.loss:.2e}", f"{window.params.size} weights"]
         total = self.time_limit if math.isfinite(self.time_limit) else None
         self.bar.update(

@@ -89,6 +89,7 @@ def summarise(solution: Solution, scored: bool) -> dict[str, Any]:
         "steps": state.steps,
         "weights": state.windows[0].params.size,
         "windows": len(state.windows),
+        "slabs": len(state.answer.snapshot.frames) if state.answer else 0,
         "scorer": state.scorer,
         "stages": stages,
         "versions": {

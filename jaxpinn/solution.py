@@ -46,7 +46,8 @@ class Solution:
         self.estimated_error = record.verdict.estimated_error
         self.residuals = record.verdict.residuals
         self.history, self.seconds = record.state.history, record.state.seconds
-        self.snapshot = record.state.snapshot()
+        answer = record.state.answer
+        self.snapshot = answer.snapshot if answer else record.state.snapshot()
         self.standard_errors = (
             dict.fromkeys(scope.unknowns, np.nan) | record.verdict.standard_errors
         )

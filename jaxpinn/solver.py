@@ -21,8 +21,7 @@ from jaxpinn.recipes import Recipe
 from jaxpinn.solution import Solution, outline
 from jaxpinn.state import Record, Verdict
 from jaxpinn.training.curriculum import new_run
-from jaxpinn.training.driver import Clock, deferred_signals, drive
-from jaxpinn.training.judgement import judge
+from jaxpinn.training.driver import Clock, conclude, deferred_signals, drive
 from jaxpinn.training.programs import Programs
 from jaxpinn.training.run import Run
 from jaxpinn.training.staging import stages_of
@@ -123,9 +122,9 @@ def _solve(
 
         together = len(runs) > 1 and (on_accelerator() if vectorise is None else vectorise)
         with Display(progress, len(stages_of(runs[0])), clock.limit) as display:
-            interrupted = drive(runs, clock, signals, together, on_pause, seeds.checkpoint)
+            drive(runs, clock, signals, together, on_pause, seeds.checkpoint)
             seeds.checkpoint()
-            verdicts = [] if interrupted else [judge(run, options.tolerance) for run in runs]
+            verdicts = conclude(runs, clock, signals, options.tolerance, display.update)
         _stop_the_clock(runs, clock)
         solutions = [seeds.solution(record) for record in seeds.records(verdicts)]
         _write(solutions, seeds.workdirs, top)

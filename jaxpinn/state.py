@@ -2,8 +2,9 @@
 
 import enum
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,6 +59,27 @@ class Stage:
     snapshot: Snapshot | None = None  # of a finished stage
 
 
+class Survey(NamedTuple):
+    """Norms over the whole domain, relative to the field's own, for the worst field."""
+
+    error: float
+    amplification: float  # the error that a residual of one could hide
+    residuals: dict[str, float]  # by term: the relative change of the fields that would cause it
+    noise: float = 0.0  # the same, of what is noise in the measurements
+    scatter: float = 0.0  # the error that this noise causes
+    standard_errors: Mapping[str, float] = {}  # by unknown, in its own units
+    uncertainties: Mapping[str, float] = {}  # the same, relative to its value
+
+
+@dataclass
+class Answer:
+    """A finished function. Training can go on from the windows that it was made of."""
+
+    snapshot: Snapshot
+    survey: Survey
+    steps: int  # of training, when it was made
+
+
 @dataclass
 class RunState:
     size: Size
@@ -78,6 +100,7 @@ class RunState:
     history: list[dict[str, Any]] = field(default_factory=list)
     scorer: str | None = None
     failure: str | None = None
+    answer: Answer | None = None
 
     def snapshot(self) -> Snapshot:
         frames, params = zip(*((w.frame, w.params) for w in self.windows), strict=True)
@@ -103,4 +126,16 @@ class Record:
     verdict: Verdict
 
 
-SAVED_TYPES = Record, Verdict, RunState, Stage, Snapshot, Window, Points, Frame, Size
+SAVED_TYPES = (
+    Record,
+    Verdict,
+    RunState,
+    Answer,
+    Survey,
+    Stage,
+    Snapshot,
+    Window,
+    Points,
+    Frame,
+    Size,
+)

@@ -19,7 +19,7 @@ import numpy as np
 
 from jaxpinn.errors import InputError, StorageError
 
-FORMAT_VERSION = 2  # it only added fields with defaults, so version 1 reads as it is
+FORMAT_VERSION = 3  # each only added fields with defaults, so earlier ones read as they are
 
 logger = logging.getLogger("jaxpinn")
 

@@ -31,7 +31,8 @@ def choose_scorer(
     if name is not None:
         require_choice("scorer", name, (Scorer.name, FusedScorer.name))
     plain = Scorer(model, term)
-    if name == plain.name or not on_accelerator() or not model.carries_jets or model.unknowns:
+    is_mlp = model.carries_jets and not model.unknowns and state.frame.anchor is None
+    if name == plain.name or not on_accelerator() or not is_mlp:
         return plain
     fused = FusedScorer(model, term)
     with precision(model.dtype):

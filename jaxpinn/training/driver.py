@@ -10,7 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from jaxpinn.devices import agreed
-from jaxpinn.training.examination import expected_seconds
+from jaxpinn.state import RunState, Verdict
+from jaxpinn.training import examination, finishing
+from jaxpinn.training.judgement import judge
 from jaxpinn.training.phases import Job, advance, next_job, postpone
 from jaxpinn.training.run import Run
 
@@ -62,12 +64,14 @@ def drive(
     together: bool,
     on_pause: Callable[[], None],
     on_checkpoint: Callable[[], None],
-) -> bool:
-    """Train until every run is over or time is up. Returns whether a signal cut that short."""
+) -> None:
+    """Train until every run is over, time is up or a signal comes."""
     saved, built = clock(), len(runs[0].programs.built)
     while True:
         now, interrupted = agreed(clock(), bool(signals))
-        reserve = min(sum(map(expected_seconds, runs)), 0.2 * clock.limit)
+        examining = min(sum(map(examination.expected_seconds, runs)), 0.2 * clock.limit)
+        ending = sum(finishing.expected_seconds(run, clock.limit / len(runs)) for run in runs)
+        reserve = max(examining, ending)
         for run in runs:
             run.time_limit = clock.limit - reserve
             if len(run.programs.built) > built:
@@ -76,8 +80,9 @@ def drive(
         built = len(runs[0].programs.built)
         if all(run.state.steps for run in runs):
             on_pause()
-            if interrupted or now >= clock.limit - reserve:
-                return bool(interrupted)
+            whole = all(run.at_target and run.at_end for run in runs)
+            if interrupted or now >= clock.limit - (reserve if whole else examining):
+                return
             length = now if math.isinf(clock.limit) else max(now, clock.limit / 3)
             if now - saved >= min(UNSAVED_SHARE * length, LONGEST_UNSAVED):
                 on_checkpoint()
@@ -86,9 +91,36 @@ def drive(
         for job in filter(None, map(next_job, runs)):
             kinds[job.kind].append(job)
         if not kinds:
-            return False
+            return
         if together:  # the largest group goes first, so that seeds which drift apart meet again
             advance(max(kinds.values(), key=len), lanes=len(runs))
         else:
             for jobs in kinds.values():
                 advance(jobs, lanes=1)
+
+
+def conclude(
+    runs: Sequence[Run],
+    clock: Clock,
+    signals: list[int],
+    tolerance: float,
+    show: Callable[[RunState], None],
+) -> list[Verdict]:
+    """Finish and judge the runs, each in its share of the time left; none if a signal comes."""
+
+    def watch(state: RunState) -> float:
+        state.seconds, interrupted = agreed(clock(), bool(signals))
+        if interrupted:
+            raise InterruptedError
+        show(state)
+        return state.seconds
+
+    verdicts = []
+    try:
+        for number, run in enumerate(runs):
+            now = watch(run.state)
+            deadline = now + (clock.limit - now) / (len(runs) - number)
+            verdicts.append(judge(run, tolerance, deadline, watch))
+    except InterruptedError:
+        return []
+    return verdicts

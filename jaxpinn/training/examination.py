@@ -1,52 +1,37 @@
 """Examining a run's answer on points that it was not trained on."""
 
-import copy
 import math
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from jaxpinn.balancing import telling_sizes
 from jaxpinn.error_estimate import Findings
-from jaxpinn.sampling import Sampler
-from jaxpinn.state import Fitting, Window
+from jaxpinn.state import Fitting, Survey, Window
 from jaxpinn.supports import Measured, Points, Smoothness, WindowStart, weighted
 from jaxpinn.training.run import Run
+from jaxpinn.training.scattering import by_volume, scatter
 from jaxpinn.training.weighing import noise_in
 
-FIELD_POINTS = 8192  # uniform points on which the error is integrated
+FIELD_POINTS = 8192  # uniform points on which the error is integrated, if there is one window
 LOADS = 4
 VARIATIONS, NEGLIGIBLE = 3, 1e-4
 MOST_FLOPS = 6e10  # of the Gram matrix; this caps the points for a large network
 
 
-class Survey(NamedTuple):
-    """Norms over the whole domain, relative to the field's own, for the worst field."""
-
-    error: float
-    amplification: float  # the error that a residual of one could hide
-    residuals: dict[str, float]  # by term: the relative change of the fields that would cause it
-    noise: float = 0.0  # the same, of what is noise in the measurements
-    scatter: float = 0.0  # the error that this noise causes
-    standard_errors: Mapping[str, float] = {}  # by unknown, in its own units
-    uncertainties: Mapping[str, float] = {}  # the same, relative to its value
-
-
 def survey(run: Run) -> Survey:
     """Examine every window, each with the error that it inherits. The run is left as it is."""
-    run = Run(run.programs, run.seed, copy.deepcopy(run.state), math.inf)
+    run = run.copy()
     fitting, run.state.fitting = max(run.state.fitting, Fitting.FREE), Fitting.FREE
     run.balance(always=True)
     plain = dict(zip(run.objective.terms, run.window.weights, strict=True))
     run.state.fitting = fitting
     scope, findings = run.problem.scope, _examine_windows(run)
     fields, shares = len(scope.fields), np.array([share for share, _ in findings])
-    samples = np.array([found[2:] for _, found in findings], float)[..., :FIELD_POINTS]
+    samples = np.array([found[2:] for _, found in findings], float)[..., : _field_points(run)]
     squares = np.mean(samples**2, axis=-1)  # (windows, kinds, quantities)
-    norms, correction, _, scatter = np.sqrt(np.tensordot(shares, squares, 1))
+    norms, correction, _, spread = np.sqrt(np.tensordot(shares, squares, 1))
     sizes = _sizes(run, samples[:, 0, :fields], shares)
 
     is_constant = np.array([not series.axes for series in scope.series], bool)
@@ -72,9 +57,9 @@ def survey(run: Run) -> Survey:
         float(np.sqrt(np.max(amplification))),
         {name: math.sqrt(mean_square) for name, mean_square in residuals.items()},
         math.sqrt(noise),
-        float(np.max(scatter[:fields] / sizes)),
-        dict(zip(scope.unknowns, scatter[fields:].tolist(), strict=False)),
-        dict(zip(scope.unknowns, (scatter / (norms + 1e-300))[fields:].tolist(), strict=False)),
+        float(np.max(spread[:fields] / sizes)),
+        dict(zip(scope.unknowns, spread[fields:].tolist(), strict=False)),
+        dict(zip(scope.unknowns, (spread / (norms + 1e-300))[fields:].tolist(), strict=False)),
     )
 
 
@@ -114,7 +99,7 @@ def _examine_windows(run: Run) -> list[tuple[float, Findings]]:
         for row, column in enumerate(
             heir.columns.values() if heir else (), len(run.problem.fields)
         ):
-            column += found.correction[row, FIELD_POINTS:]
+            column += found.correction[row, _field_points(run) :]
         findings.append((run.window_share, found))
     return findings
 
@@ -140,6 +125,10 @@ def _sizes(run: Run, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return np.where(sizes > 0, sizes, 1)
 
 
+def _field_points(run: Run) -> int:
+    return FIELD_POINTS // (8 if len(run.state.windows) >= 8 else 1)
+
+
 def _point_count(run: Run) -> int:
     weights = run.model.size
     affordable = max(MOST_FLOPS / weights**2, 3 * weights)
@@ -151,19 +140,23 @@ def _point_count(run: Run) -> int:
 def _fresh_points(run: Run) -> list[Points]:
     """New points drawn by their residual, and as many trained ones, which know the thin layers."""
     count, trained = _point_count(run) // 2, run.window.interior
-    fresh = run.select(Sampler(8 * count, count, greedy=False, offset=1.0)).coords
+    if run.window.frame.anchor is not None:
+        fresh = scatter(run, trained.shape[1])
+        return run.with_conditions(by_volume(run, np.hstack([fresh, trained])))
+    fresh = run.by_residual(count)
     trained = run.rng().choice(trained, count, replace=count > trained.shape[1], axis=1)
     return run.with_conditions(weighted(np.hstack([fresh, trained])[:, None], {}))
 
 
 def _examine(run: Run, points: list[Points], heir: Points | None) -> Findings:
     """Findings at uniform points, followed by the starting points of the next window."""
-    window, scope, coords = run.window, run.problem.scope, run.uniform(FIELD_POINTS)
+    window, scope, count = run.window, run.problem.scope, _field_points(run)
+    coords = run.uniform(count)
     coords = np.hstack([coords, heir.coords[:, 0]]) if heir else coords
     unloaded = [np.inf if series.axes else 1 for series in scope.series]  # unknown fields
     scale = np.append(_field_scales(run, window), unloaded * window.frame.scale[scope.outputs :])
     loads = np.zeros((LOADS, len(scale) + (len(heir.columns) if heir else 0), coords.shape[1]))
-    noise = run.rng().normal(size=(LOADS, len(scale), FIELD_POINTS))
-    loads[:, : len(scale), :FIELD_POINTS] = noise / scale[:, None]
+    noise = run.rng().normal(size=(LOADS, len(scale), count))
+    loads[:, : len(scale), :count] = noise / scale[:, None]
     examine = run.programs.examine(run.state.size, run.state.windowed)
     return jax.device_get(examine(window.params, run.batch(points), *run.cast((coords, loads))))

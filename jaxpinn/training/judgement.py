@@ -4,8 +4,9 @@ import math
 from dataclasses import replace
 
 from jaxpinn.diagnosis import flaw, is_solved_by_zero, shortage
-from jaxpinn.state import Verdict
-from jaxpinn.training.examination import Survey, survey
+from jaxpinn.state import Answer, Survey, Verdict
+from jaxpinn.training.examination import survey
+from jaxpinn.training.finishing import Watch, finish
 from jaxpinn.training.run import Run
 from jaxpinn.training.weighing import LEAST_TRUST, QUIET
 
@@ -18,7 +19,8 @@ WEAK = 0.01  # an unknown's relative standard error that the message points out
 NOISE_ALLOWANCE = 5  # tolerances, for the error that noisy data cause and no training removes
 
 
-def judge(run: Run, tolerance: float) -> Verdict:
+def judge(run: Run, tolerance: float, deadline: float, watch: Watch) -> Verdict:
+    """Finish the run by the deadline, if that improves it, and say how good the answer is."""
     if run.state.failure:
         remedy = (
             "Check for a root, logarithm or division out of range; the last good state is kept."
@@ -26,10 +28,10 @@ def judge(run: Run, tolerance: float) -> Verdict:
         return Verdict("failed", f"{run.state.failure}. {remedy}")
     if not run.at_target:
         return Verdict("unconverged", f"Time ran out at the stage {run.constants}. Give it more.")
-    reached = run.state.windows[-1].frame.high
-    if (reached < run.problem.domain.high).any():
-        return Verdict("unconverged", f"Time ran out at t = {reached[run.time]:g}. Give it more.")
-    found = survey(run)
+    if not run.at_end:
+        reached = run.state.windows[-1].frame.high[run.time]
+        return Verdict("unconverged", f"Time ran out at t = {reached:g}. Give it more.")
+    found = _choose_answer(run, deadline, watch)
     verdict = Verdict("unconverged", "", None, found.residuals, dict(found.standard_errors))
     if message := flaw(run.problem):
         return replace(verdict, message=message)
@@ -46,12 +48,40 @@ def judge(run: Run, tolerance: float) -> Verdict:
     return replace(verdict, status=status, message=message, estimated_error=error)
 
 
+def _choose_answer(run: Run, deadline: float, watch: Watch) -> Survey:
+    """Keep the best of the network, its finish and an earlier finish; return that one's survey."""
+    state = run.state
+    if state.answer and state.answer.steps == state.steps:
+        return state.answer.survey
+    answers = [state.answer] if state.answer else []
+    if finished := finish(run, deadline, watch):
+        answers.append(Answer(finished.state.snapshot(), survey(finished), state.steps))
+    best = min(answers, key=lambda answer: _solving_error(answer.survey), default=None)
+    error = _solving_error(best.survey) if best else math.inf
+    # The network's own estimate would be above this floor.
+    if not error < RESIDUAL_SHARE * run.misfit < math.inf:
+        found = survey(run)
+        if not error < _solving_error(found):
+            state.answer = None
+            return found
+    assert best is not None
+    state.answer = replace(best, steps=state.steps)
+    return best.survey
+
+
+def _solving_error(found: Survey) -> float:
+    """The estimate without the part that noise in data causes; infinite if there is none."""
+    residual = math.hypot(*found.residuals.values())
+    parts = found.error, RESIDUAL_SHARE * residual, HIDDEN_SHARE * found.amplification * residual
+    return max(parts) if math.isfinite(sum(parts)) else math.inf
+
+
 def _conclude(
     found: Survey, tolerance: float, lacking: str | None
 ) -> tuple[bool, str, float | None]:
     """Whether it converged, why, and the estimated error; `lacking` is where conditions are few."""
-    residual = math.hypot(*found.residuals.values())
-    if not math.isfinite(residual + found.error + found.amplification):
+    residual, solving = math.hypot(*found.residuals.values()), _solving_error(found)
+    if math.isinf(solving):
         return False, "The residual or its slope is not finite at some fresh points.", None
     suspect = SUSPECT / (LEAST_TRUST if found.noise > QUIET else 1)  # noisy data are weighted down
     if found.amplification > (suspect if lacking else UNDETERMINED) and residual < tolerance:
@@ -60,8 +90,6 @@ def _conclude(
             f"as well. Add a condition{f' at {lacking}' if lacking else ''}, or more data."
         )
         return False, message, None
-    hidden = HIDDEN_SHARE * found.amplification * residual
-    solving = max(found.error, RESIDUAL_SHARE * residual, hidden)
     error = max(solving, found.scatter)
     estimate = f"The estimated relative error, {error:.1e},"
     if error <= tolerance:

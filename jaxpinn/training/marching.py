@@ -140,7 +140,7 @@ def _suitable_length(run: Run) -> float:
     coords[run.time] = np.linspace(*_span(run), instants)
     values = run.carried(window, coords.reshape(len(coords), -1)).reshape(-1, *coords.shape[1:])
     names, variation = list(run.programs.formulation.carried), 1e-3
-    for field, offset, scale in zip(run.problem.fields, *window.frame[2:], strict=False):
+    for field, offset, scale in zip(run.problem.fields, *window.frame[2:4], strict=False):
         if field in names:
             paths = values[names.index(field)]
             change = np.abs(np.diff(paths)).sum(axis=1).mean()

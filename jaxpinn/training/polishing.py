@@ -24,9 +24,8 @@ AHEAD = 0.25  # a window with less than this share of the worst misfit only keep
 @task
 def sweep(run: Run) -> None:
     """Train every window further, in the order of time."""
-    worst = max(window.misfit for window in run.state.windows)
     visits = [
-        [visit, number, ROUND_LOOPS if window.misfit >= AHEAD * worst else 2]
+        [visit, number, ROUND_LOOPS if window.misfit >= AHEAD * run.misfit else 2]
         for number, window in enumerate(run.state.windows)
     ]
     run.then(*visits, [review])
@@ -56,7 +55,7 @@ def measure(run: Run) -> None:
 def review(run: Run) -> None:
     """After a sweep: go on, widen the network if the misfit has levelled off, or finish."""
     state = run.state
-    state.misfits.append(max(window.misfit for window in state.windows))
+    state.misfits.append(run.misfit)
     if state.misfits[-1] <= 1000 * np.finfo(run.model.dtype).eps ** 1.1:
         return
     if _falls(state.misfits, LEVELLED_OFF):

@@ -28,6 +28,7 @@ from jaxpinn.rough_fit import RoughFit
 from jaxpinn.sampling import Sampler
 from jaxpinn.scoring import Scored, Scorer
 from jaxpinn.supports import Measured
+from jaxpinn.tangent import absorb
 from jaxpinn.training.sizing import first_size
 
 Built = TypeVar("Built")
@@ -116,6 +117,10 @@ class Programs:
         return Phase(built, self.objective(size, windowed), brief)
 
     @_once
+    def absorb(self, size: Size, windowed: bool, brief: bool) -> Callable:
+        return compile_replicated(partial(absorb, self.objective(size, windowed)), brief)
+
+    @_once
     def gauge(self, size: Size, windowed: bool) -> Callable:
         return compile_replicated(partial(gauge, self.objective(size, windowed)), quickly=True)
 
@@ -152,7 +157,7 @@ class Programs:
 
     def scorer(self, size: Size, state: Scored, candidates: int, name: str | None) -> Scorer:
         """Chosen at its first use, by a trial on that state."""
-        if (key := ("scorer", size)) not in self.built:
+        if (key := ("scorer", size, state.frame.anchor is None)) not in self.built:
             term = self.interior if self.recipe.score == "gpinn" else self.problem.interior
             self.built[key] = choose_scorer(self.model(size), term, state, candidates, name)
         return self.built[key]

@@ -1,7 +1,9 @@
 """One seed's run: its agenda, and the operations on windows and points that tasks are made of."""
 
+import copy
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -45,6 +47,11 @@ class Run:
         self.method = METHODS[self.recipe.method]
         self.time, self.hurried = self.problem.domain.time, time_limit <= HURRIED_SECONDS
 
+    def copy(self) -> "Run":
+        """One to try things on, with no history and no time limit."""
+        state = copy.deepcopy(replace(self.state, history=[], descent=None, answer=None))
+        return Run(self.programs, self.seed, state, math.inf)
+
     def then(self, *tasks: list[Any]) -> None:
         """Put `[function, *arguments]` entries at the front of the agenda, in order."""
         self.state.agenda[:0] = [[function.__name__, *arguments] for function, *arguments in tasks]
@@ -64,8 +71,19 @@ class Run:
         return self.state.seconds < self.state.share_ends
 
     @property
+    def loop_seconds(self) -> float:
+        """How long a loop of training has lately taken; zero until that is known."""
+        seconds = np.diff([entry["seconds"] for entry in self.state.history[-20:]])
+        return float(np.median(seconds)) if len(seconds) else 0.0
+
+    @property
     def window(self) -> Window:
         return self.state.windows[self.state.active]
+
+    @property
+    def misfit(self) -> float:
+        """Of the worst window."""
+        return max(window.misfit for window in self.state.windows)
 
     @property
     def window_share(self) -> float:
@@ -80,6 +98,11 @@ class Run:
     @property
     def at_target(self) -> bool:
         return self.constants == self.problem.stages[-1]
+
+    @property
+    def at_end(self) -> bool:
+        """Whether the windows reach the end of time."""
+        return bool((self.state.windows[-1].frame.high >= self.problem.domain.high).all())
 
     @property
     def model(self) -> Model:
@@ -160,8 +183,8 @@ class Run:
         responses = self.gauges(self.uniform_points(GAUGED_POINTS))[0].responses
         return (responses / self.window.frame.scale)[:, : self.model.outputs]
 
-    def select(self, sampler: Sampler | None = None) -> Selection:
-        """Score fresh candidates in the active window."""
+    def select(self, sampler: Sampler | None = None, pool: np.ndarray | None = None) -> Selection:
+        """Score fresh candidates in the active window: uniform ones, or those of a `pool`."""
         window, recipe = self.window, self.recipe
         if sampler is None:
             capacity = len(window.points[0].weight)
@@ -174,8 +197,13 @@ class Run:
         scorer = self.programs.scorer(self.state.size, state, sampler.candidates, self.state.scorer)
         self.state.scorer = scorer.name
         seed = self.rng().integers(2**32, size=2, dtype=np.uint32)
-        pool = None if self.problem.domain.is_box else self.cast(self.uniform(sampler.candidates))
-        return self.programs.select(sampler, scorer, state, seed, pool)
+        if pool is None and not self.problem.domain.is_box:
+            pool = self.uniform(sampler.candidates)
+        return self.programs.select(sampler, scorer, state, seed, self.cast(pool))
+
+    def by_residual(self, count: int) -> np.ndarray:
+        """Points of the active window, about half drawn by their residual and half uniformly."""
+        return self.select(Sampler(8 * count, count, greedy=False, offset=1.0)).coords
 
     def measure(self) -> float:
         """Set the active window's misfit, a root mean square, and return the plain mean."""

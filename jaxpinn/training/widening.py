@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from jaxpinn.sampling import Sampler
 from jaxpinn.training import sizing
 from jaxpinn.training.buffers import store_interior
 from jaxpinn.training.run import ROUND_LOOPS, Run
@@ -17,8 +16,7 @@ def can_widen(run: Run, rounds: int, until: float) -> bool:
     state, wide = run.state, run.programs.model(sizing.wider(run.state.size)).size
     if not run.programs.sizes_itself or wide > sizing.weights().most or math.isinf(until):
         return False
-    loop_seconds = np.median(np.diff([entry["seconds"] for entry in state.history[-20:]]))
-    needed = rounds * ROUND_LOOPS * loop_seconds * (wide / run.model.size) ** 2.3
+    needed = rounds * ROUND_LOOPS * run.loop_seconds * (wide / run.model.size) ** 2.3
     return bool(COMPILE_SECONDS + needed < until - state.seconds)
 
 
@@ -32,6 +30,5 @@ def widen(run: Run) -> None:
     for number, window in enumerate(state.windows):
         state.active, interior = number, window.interior
         if (more := run.point_count - interior.shape[1]) > 0:
-            drawn = run.select(Sampler(8 * more, more, greedy=False, offset=1.0)).coords
-            store_interior(window, np.hstack([interior, drawn]), exactly=True)
+            store_interior(window, np.hstack([interior, run.by_residual(more)]), exactly=True)
         run.redraw_conditions()
