@@ -32,14 +32,14 @@ RACERS: dict[str, tuple[str, str, dict[str, Any]]] = {  # the library, the funct
     "jinns Broyden": ("jinns", "contestants.with_jinns:race", {"optimiser": "broyden"}),
 }
 STEPS = {
-    "Adam step, Burgers": {"problem": "burgers_1", "optimiser": "adam", "steps": 20, "repeats": 5},
+    "Adam step, Burgers": {"problem": "burgers_1", "optimiser": "adam", "steps": 50, "repeats": 9},
     "L-BFGS iteration, Burgers": {
         "problem": "burgers_1",
         "optimiser": "lbfgs",
         "steps": 50,
-        "repeats": 3,
+        "repeats": 7,
     },
-    "Adam step, KdV": {"problem": "kdv", "optimiser": "adam", "steps": 10, "repeats": 5},
+    "Adam step, KdV": {"problem": "kdv", "optimiser": "adam", "steps": 20, "repeats": 7},
     **{
         f"gPINN Adam step, {label}": {
             "problem": problem,

@@ -121,15 +121,26 @@ class Model:
             features += [compose(wave, jet, indices) for wave in waves] if periodic else [jet]
         return features
 
-    def jets(self, params: Any, frame: Frame, coords: Any, indices: Sequence[Index]) -> Jet:
-        """The derivatives at `coords` (coordinates, points), each (outputs, points)."""
+    def jets(
+        self,
+        params: Any,
+        frame: Frame,
+        coords: Any,
+        indices: Sequence[Index],
+        factors: Jet | None = None,
+    ) -> Jet:
+        """The derivatives at `coords` (coordinates, points), each (outputs, points).
+
+        The built-in network gives, for highest derivatives that have `factors`, only their `SUM`.
+        """
         if (anchor := frame.anchor) is not None:
             plain = frame._replace(anchor=None)
-            jets = partial(self.jets, frame=plain, coords=coords, indices=indices)
+            jets = partial(self.jets, frame=plain, coords=coords, indices=indices, factors=factors)
             return jax.tree.map(jnp.add, *jax.jvp(jets, (anchor,), (params - anchor,)))
         weights = params[: self.network_size]
         if self.carries_jets:
-            jet = self.network.jets(weights, self.features(frame, coords, indices), indices)
+            features = self.features(frame, coords, indices)
+            jet = self.network.jets(weights, features, indices, factors or {})
         else:
             jet = jax.vmap(lambda z: self._nested(weights, frame, z, indices), -1, -1)(coords)
         for series, part in zip(self.unknowns, self.coefficients, strict=True):

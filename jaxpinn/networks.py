@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxpinn.devices import transposed_times
 from jaxpinn.errors import InputError, require_choice
-from jaxpinn.taylor import ACTIVATIONS, Index, Jet, compose, total
+from jaxpinn.taylor import ACTIVATIONS, SUM, Index, Jet, collapse, compose, total
 
 SLOPE_GAIN = 10.0  # makes Adam move an adaptive slope faster than a weight
 BLOCK_WEIGHTS = 320  # Jacobian blocks this small let the Gram matrix skip nearly half its entries
@@ -106,9 +106,12 @@ class MLP(nn.Module):
         return weights
 
     @nn.nowrap
-    def jets(self, weights: jax.Array, features: Sequence[Jet], indices: Sequence[Index]) -> Jet:
+    def jets(
+        self, weights: jax.Array, features: Sequence[Jet], indices: Sequence[Index], factors: Jet
+    ) -> Jet:
         """The outputs' jet, each entry (outputs, points), from one jet a feature."""
-        return self._propagate(weights, features, indices, None)[0]
+        indices = (indices[0], SUM, *indices[1:]) if factors else indices
+        return self._propagate(weights, features, indices, factors, None)[0]
 
     @nn.nowrap
     def jacobian(
@@ -124,7 +127,9 @@ class MLP(nn.Module):
             for _, columns in self.shapes(len(features))
         ]
         _, pull, hidden = jax.vjp(
-            lambda probes: self._propagate(weights, features, indices, probes), probes, has_aux=True
+            lambda probes: self._propagate(weights, features, indices, {}, probes),
+            probes,
+            has_aux=True,
         )
         # Without the barrier XLA recomputes both passes inside every outer product.
         hidden, slopes = jax.lax.optimization_barrier((hidden, pull(cotangent)[0]))
@@ -165,6 +170,7 @@ class MLP(nn.Module):
         weights: jax.Array,
         features: Sequence[Jet],
         indices: Sequence[Index],
+        factors: Jet,
         probes: list[Jet] | None,
     ) -> tuple[Jet, list[Jet]]:
         """The output jet and every hidden layer's; `probes` are added to the pre-activations."""
@@ -173,7 +179,8 @@ class MLP(nn.Module):
         jet = _first_layer(layers[0][1:], features)
         for depth, layer in enumerate(layers):
             if depth:
-                hidden.append(compose(ACTIVATIONS[self.activation], jet, indices))
+                activated = compose(ACTIVATIONS[self.activation], jet, indices)
+                hidden.append(collapse(activated, factors))
                 jet = _apply(layer[1:], hidden[-1])
             jet[indices[0]] += layer[0][:, None]
             if probes:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxpinn import collapsing
 from jaxpinn.devices import map_tiles, shard_points, sum_tiles
 from jaxpinn.model import Frame, Model
 from jaxpinn.supports import Points
@@ -71,9 +72,9 @@ class Objective:
 
             def loss(params: Any, shared: Any, points: Points, term: Term = term) -> jax.Array:
                 weights, constants, frame = shared
-                indices = closure(term.expression.indices)
-                jet = self.model.jets(params, frame, _flat(points.coords), indices)
-                return jnp.sum(_weighted(term, points, weights, jet, constants) ** 2)
+                network = term.expression, self.model, params, frame
+                evaluate = partial(collapsing.residuals, *network, constants=constants)
+                return jnp.sum(_weigh(points, weights, term.signed_sums(points, evaluate)) ** 2)
 
             def on_tile(shared: Any, arrays: Any, weight: jax.Array, loss: Any = loss) -> Any:
                 return jax.value_and_grad(loss)(*shared, Points._make((*arrays, weight)))
@@ -162,8 +163,11 @@ def linearise_term(
 def _weighted(
     term: Term, points: Points, weights: Any, jet: Jet, constants: dict[str, Any]
 ) -> jax.Array:
-    values = weights[:, None] * points.weight * term.values(points, jet, constants)
-    return jnp.where(points.weight > 0, values, 0)
+    return _weigh(points, weights, term.values(points, jet, constants))
+
+
+def _weigh(points: Points, weights: Any, values: jax.Array) -> jax.Array:
+    return jnp.where(points.weight > 0, weights[:, None] * points.weight * values, 0)
 
 
 def _flat(array: jax.Array) -> jax.Array:

@@ -10,7 +10,8 @@ import numpy as np
 from jaxpinn.devices import on_accelerator, shard_points
 from jaxpinn.scoring import Scored, Scorer
 
-CPU_CHUNK, ACCELERATOR_CHUNK = 2**15, 2**20  # candidates held at once
+CPU_CHUNK, ACCELERATOR_CHUNK = 2**17, 2**20  # candidates held at once
+EVEN = 2**10  # a large chunk is a multiple of this, so that devices need not exchange points
 
 
 class Selection(NamedTuple):
@@ -46,6 +47,7 @@ class Sampler:
         """The candidates fill the frame, unless a `pool` (coordinates, candidates) gives them."""
         chunks = -(-self.candidates // (ACCELERATOR_CHUNK if on_accelerator() else CPU_CHUNK))
         size = -(-self.candidates // chunks)
+        size += -size % EVEN if size > 32 * EVEN else 0
         low, high = state.frame.low[:, None], state.frame.high[:, None]
         summands = 1 if self.greedy or not self.offset else 2
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxpinn.collapsing import residuals
 from jaxpinn.devices import map_tiles
 from jaxpinn.model import Frame, Model
 from jaxpinn.taylor import Index, closure, total
@@ -39,10 +40,9 @@ class Scorer:
         return map_tiles(self._on_tile, state, coords, self.model.tile)
 
     def _on_tile(self, state: Scored, coords: jax.Array) -> jax.Array:
-        jet = self.model.jets(state.params, state.frame, coords, self.indices)
-        return score(
-            self.term.expression.on_points(coords, jet, {}, state.constants), state.weights
-        )
+        params, frame, constants, weights = state
+        found = residuals(self.term.expression, self.model, params, frame, coords, {}, constants)
+        return score(found, weights)
 
 
 def score(residuals: Sequence[jax.Array], weights: Any) -> jax.Array:

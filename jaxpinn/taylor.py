@@ -20,6 +20,10 @@ Index = tuple[int, ...]
 Jet = dict[Index, Any]
 Derivatives = Callable[[jax.Array, int], list[jax.Array]]  # (x, n) -> [f(x), f'(x), ..., fⁿ(x)]
 
+# A sum of highest derivatives acts as one of first order. It takes two coordinates to have such a
+# sum, so this is no true index of its jet.
+SUM: Index = (1,)
+
 
 def shift(index: Index, axis: int, by: int = 1) -> Index:
     """The index with `by` more derivatives along an axis."""
@@ -65,6 +69,13 @@ def compose(derivatives: Derivatives, inner: Jet, indices: Sequence[Index]) -> J
         if by_order:
             jet[index] = total(outer[order] * total(terms) for order, terms in by_order.items())
     return jet
+
+
+def collapse(jet: Jet, factors: Jet) -> Jet:
+    """The jet with the entries that have factors added, times those, to its `SUM`."""
+    parts = [factor * jet[index] for index, factor in factors.items() if index in jet]
+    kept = {index: value for index, value in jet.items() if index not in factors}
+    return kept | {SUM: total([*parts, jet[SUM]] if SUM in jet else parts)} if parts else kept
 
 
 def tanh_derivatives(x: jax.Array, order: int) -> list[jax.Array]:

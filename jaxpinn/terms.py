@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -25,10 +25,16 @@ class Term:
 
     def values(self, points: Points, jet: Jet, constants: Mapping[str, Any]) -> jax.Array:
         """Unweighted residuals (names, points), from the jet at the points, flattened by side."""
+        return self.signed_sums(
+            points, partial(self.expression.on_points, jet=jet, constants=constants)
+        )
+
+    def signed_sums(self, points: Points, evaluate: Callable[..., tuple]) -> jax.Array:
+        """The same from any function of `coords` and `columns`, flattened by side."""
         coords, columns = jax.tree.map(
             lambda array: array.reshape(*array.shape[:-2], -1), (points.coords, points.columns)
         )
-        values = jnp.stack(self.expression.on_points(coords, jet, columns, constants))
+        values = jnp.stack(evaluate(coords=coords, columns=columns))
         if len(signs := self.support.signs) == 1:
             return values
         return jnp.asarray(signs, values.dtype) @ values.reshape(len(values), len(signs), -1)
