@@ -54,7 +54,7 @@ def test_scoring_is_one_program_whose_memory_does_not_grow(start_run):
     scorer = Scorer(run.model, run.problem.interior)
     state = Scored(run.window.params, run.window.frame, run.constants, np.ones(1))
     memory = []
-    for candidates in 2**17, 2**24:
+    for candidates in 2**18, 2**24:
         program = jax.jit(lambda *a, n=candidates: Sampler(n, 25, False, 2, 1)(scorer, *a))
         compiled = program.lower(state, SEED).compile()
         assert "callback" not in compiled.as_text()

@@ -24,7 +24,7 @@ GENERALISES = 25  # a fit is done when its loss on an unseen batch is within thi
 USUAL_SLABS, MOST_SLABS = 12, 64  # without a time limit and with one; a window gets at least:
 WINDOW_SLABS = 3
 TIME_SHARE = 0.35  # of a time limit, at most
-COMPILE_SECONDS = 5
+COMPILE_SECONDS, HURRIED_COMPILE_SECONDS = 5.0, 3.2  # half is for the survey
 SLAB_LOOPS = 5  # fitting a slab takes about as long as this many loops of training
 SURVEY_SHARE = 0.4  # examining a slab, beside fitting it
 ROUNDING = 1e4  # a misfit within this many rounding errors is left as it is
@@ -38,18 +38,17 @@ def expected_seconds(run: Run, limit: float) -> float:
         return 0.0
     slab = SLAB_LOOPS * run.loop_seconds * (1 + SURVEY_SHARE)
     windows = len(run.state.windows)
-    least, most = (COMPILE_SECONDS + count * slab for count in (windows, _most_slabs(run, limit)))
+    least, most = (_compiling(run) + count * slab for count in (windows, _most_slabs(run, limit)))
     return min(most, max(least, TIME_SHARE * limit)) if least < 1.3 * TIME_SHARE * limit else 0.0
 
 
 def finish(run: Run, deadline: float, watch: Watch) -> Run | None:
     """A copy of the run whose windows are fitted slabs, if that can be done by the deadline."""
-    windows, now, hurried = run.state.windows, watch(run.state), run.hurried
+    windows, now = run.state.windows, watch(run.state)
     pace, most = SLAB_LOOPS * run.loop_seconds, _most_slabs(run, deadline)
-    if not _suits(run) or now + COMPILE_SECONDS / 2 + len(windows) * pace > deadline:
+    if not _suits(run) or now + _compiling(run) / 2 + len(windows) * pace > deadline:
         return None
     run = run.copy()
-    run.hurried = hurried
     slabs = run.state.windows = []
     run.state.windowed |= most > 1
     ends: list[float] = []
@@ -57,22 +56,30 @@ def finish(run: Run, deadline: float, watch: Watch) -> Run | None:
     def affordable() -> float:
         """How many more slabs there is time to fit, if all are then to be examined."""
         each = np.median(np.diff(ends)) if ends[1:] else pace
-        left = deadline - (ends[-1] if ends else now) - COMPILE_SECONDS / (2 if ends else 1)
+        left = deadline - (ends[-1] if ends else now) - _compiling(run) / (2 if ends else 1)
         return min(
             (left / each - SURVEY_SHARE * len(slabs)) / (1 + SURVEY_SHARE), most - len(slabs)
         )
 
     for number, window in enumerate(windows):
-        done, made = 0.0, 0
+        done, made, shortest = 0.0, 0, 0.0
         while done < 1:
             pieces = round((affordable() + made) / (len(windows) - number)) - made
+            if shortest:
+                pieces = min(pieces, round((1 - done) / shortest))
             reach = done + (1 - done) / pieces if pieces > 1 else 1.0
             _open_slab(run, window, done, reach)
             if not _fit(run):
                 return None
+            shortest = 2 * (reach - done) if slabs[-1].loss ** 0.5 < _rounding(run) / 30 else 0
             done, made = reach, made + 1
             ends.append(watch(run.state))
     return run
+
+
+def has_slabs(run: Run) -> bool:
+    """Whether a finish will follow that can cut time into slabs."""
+    return _suits(run) and bool(run.programs.formulation.carried) and run.model.carries_jets
 
 
 def _suits(run: Run) -> bool:
@@ -85,13 +92,21 @@ def _suits(run: Run) -> bool:
         and not run.programs.fits
         and weights <= sizing.weights().most
         and rows * weights <= jacobian_entries(run.model.dtype)
-        and run.misfit > ROUNDING * np.finfo(run.model.dtype).eps
+        and run.misfit > _rounding(run)
     )
+
+
+def _rounding(run: Run) -> float:
+    return ROUNDING * float(np.finfo(run.model.dtype).eps)
+
+
+def _compiling(run: Run) -> float:
+    return HURRIED_COMPILE_SECONDS if run.hurried else COMPILE_SECONDS
 
 
 def _most_slabs(run: Run, limit: float) -> int:
     windows = len(run.state.windows)
-    if not (run.programs.formulation.carried and run.model.carries_jets):
+    if not has_slabs(run):
         return windows
     return max(USUAL_SLABS if math.isinf(limit) else MOST_SLABS, WINDOW_SLABS * windows)
 

@@ -162,9 +162,7 @@ class Programs:
             self.built[key] = choose_scorer(self.model(size), term, state, candidates, name)
         return self.built[key]
 
-    def select(self, sampler: Sampler, scorer: Scorer, *arguments: Any) -> Any:
-        return jax.device_get(self._selector(sampler, scorer)(*arguments))
-
     @_once
-    def _selector(self, sampler: Sampler, scorer: Scorer) -> Callable:
-        return compile_replicated(partial(sampler, scorer), sampler.candidates < FEW_CANDIDATES)
+    def selector(self, sampler: Sampler, scorer: Scorer, brief: bool) -> Callable:
+        quickly = brief or sampler.candidates < FEW_CANDIDATES
+        return compile_replicated(partial(sampler, scorer), quickly)

@@ -48,9 +48,11 @@ class Run:
         self.time, self.hurried = self.problem.domain.time, time_limit <= HURRIED_SECONDS
 
     def copy(self) -> "Run":
-        """One to try things on, with no history and no time limit."""
+        """One to try things on, with no history."""
         state = copy.deepcopy(replace(self.state, history=[], descent=None, answer=None))
-        return Run(self.programs, self.seed, state, math.inf)
+        twin = copy.copy(self)
+        twin.state = state
+        return twin
 
     def then(self, *tasks: list[Any]) -> None:
         """Put `[function, *arguments]` entries at the front of the agenda, in order."""
@@ -183,7 +185,9 @@ class Run:
         responses = self.gauges(self.uniform_points(GAUGED_POINTS))[0].responses
         return (responses / self.window.frame.scale)[:, : self.model.outputs]
 
-    def select(self, sampler: Sampler | None = None, pool: np.ndarray | None = None) -> Selection:
+    def select(
+        self, sampler: Sampler | None = None, pool: np.ndarray | None = None, seldom: bool = False
+    ) -> Selection:
         """Score fresh candidates in the active window: uniform ones, or those of a `pool`."""
         window, recipe = self.window, self.recipe
         if sampler is None:
@@ -199,11 +203,13 @@ class Run:
         seed = self.rng().integers(2**32, size=2, dtype=np.uint32)
         if pool is None and not self.problem.domain.is_box:
             pool = self.uniform(sampler.candidates)
-        return self.programs.select(sampler, scorer, state, seed, self.cast(pool))
+        selector = self.programs.selector(sampler, scorer, seldom or self.hurried)
+        return jax.device_get(selector(state, seed, self.cast(pool)))
 
     def by_residual(self, count: int) -> np.ndarray:
         """Points of the active window, about half drawn by their residual and half uniformly."""
-        return self.select(Sampler(8 * count, count, greedy=False, offset=1.0)).coords
+        sampler = Sampler(8 * count, count, greedy=False, offset=1.0)
+        return self.select(sampler, seldom=not self.state.windowed).coords
 
     def measure(self) -> float:
         """Set the active window's misfit, a root mean square, and return the plain mean."""
