@@ -16,7 +16,7 @@ from jaxpinn.supports import weighted
 from jaxpinn.tangent import Fit
 from jaxpinn.training import sizing
 from jaxpinn.training.run import Run
-from jaxpinn.training.scattering import by_volume, scatter
+from jaxpinn.training.scattering import NEIGHBOURS, by_volume, scatter
 
 ROWS_PER_WEIGHT = 2  # in a batch
 MOST_BATCHES = 6
@@ -85,15 +85,22 @@ def has_slabs(run: Run) -> bool:
 def _suits(run: Run) -> bool:
     """Measurements are left out, since so flexible a fit would follow their noise."""
     recipe, weights = run.recipe, run.model.size
-    rows = (ROWS_PER_WEIGHT + 1) * weights + 8 * recipe.condition_points
+    rows = _batch_points(run) * len(run.programs.interior.names) + weights
+    rows += recipe.condition_points * len(run.problem.condition_terms)
     return (
         recipe.adaptive
         and recipe.optimiser == "gauss_newton"
+        and run.method.refinement is not None
+        and run.point_count > NEIGHBOURS
         and not run.programs.fits
         and weights <= sizing.weights().most
         and rows * weights <= jacobian_entries(run.model.dtype)
         and run.misfit > _rounding(run)
     )
+
+
+def _batch_points(run: Run) -> int:
+    return 64 * math.ceil(ROWS_PER_WEIGHT * run.model.size / run.equations / 64)
 
 
 def _rounding(run: Run) -> float:
@@ -135,12 +142,11 @@ def _open_slab(run: Run, window: Window, start: float, end: float) -> None:
 def _fit(run: Run) -> bool:
     """Each batch is drawn where the last fit is worst. Returns whether the result is finite."""
     window, size = run.window, run.model.size
-    count = 64 * math.ceil(ROWS_PER_WEIGHT * size / run.equations / 64)
     absorb = run.programs.absorb(run.state.size, run.state.windowed, run.hurried)
     fit = Fit(window.params, window.params, np.zeros((size, size), run.model.dtype))
     run.balance()
     for batches in range(MOST_BATCHES):
-        window.points = run.with_conditions(by_volume(run, scatter(run, count)))
+        window.points = run.with_conditions(by_volume(run, scatter(run, _batch_points(run))))
         fit, unseen_loss, loss = absorb(fit, run.batch())
         window.params, window.loss = np.asarray(fit.params), float(loss)
         if not np.isfinite(window.params).all():
