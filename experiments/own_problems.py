@@ -35,6 +35,7 @@ GROUPS: dict[str, dict[str, dict[str, Any]]] = {
             "seconds": 120,
         },
     },
+    "thin": {"thin_shock": {"case": "plain.thin_shock", "seconds": 600}},
     "further": {
         **{name: {"case": f"further.{name}", "seconds": 60} for name in FURTHER},
         **{

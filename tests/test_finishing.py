@@ -93,7 +93,7 @@ def test_batches_taken_in_turn_give_the_least_squares_of_them_all(start_run, hea
     batches = [run.batch(run.uniform_points(48)) for _ in range(3)]
     fit = Fit(params, params, np.zeros((params.size,) * 2))
     for batch in batches:
-        fit = run.programs.absorb(run.state.size, False, True)(fit, batch)[0]
+        fit = run.programs.absorb(run.state.size, False)(fit, batch)[0]
 
     @jax.jit
     def residuals(params):

@@ -57,9 +57,12 @@ def quenched_bar() -> Case:
 
 
 def warm_tissue() -> Case:
+    k = np.sqrt(4000)
+    cosh, sinh = np.cosh(0.03 * k), np.sinh(0.03 * k)
+    odd = (122 - 2 * cosh - 0.1 * k * sinh) / (0.5 * k * cosh + 10 * sinh)  # from the skin's flux
+
     def exact(x: np.ndarray) -> np.ndarray:
-        depth = np.sqrt(4000) * (0.03 - x)
-        return 310.2 - 0.2 * np.cosh(depth) - 0.6735766989 * np.sinh(depth)
+        return 310.2 - 0.2 * np.cosh(k * (0.03 - x)) - odd * np.sinh(k * (0.03 - x))
 
     problem = Problem(
         lambda T, T_xx: 0.5 * T_xx - 2000 * T + 620400,

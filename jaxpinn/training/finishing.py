@@ -24,7 +24,6 @@ GENERALISES = 25  # a fit is done when its loss on an unseen batch is within thi
 USUAL_SLABS, MOST_SLABS = 12, 64  # without a time limit and with one; a window gets at least:
 WINDOW_SLABS = 3
 TIME_SHARE = 0.35  # of a time limit, at most
-COMPILE_SECONDS, HURRIED_COMPILE_SECONDS = 5.0, 3.2  # half is for the survey
 SLAB_LOOPS = 5  # fitting a slab takes about as long as this many loops of training
 SURVEY_SHARE = 0.4  # examining a slab, beside fitting it
 ROUNDING = 1e4  # a misfit within this many rounding errors is left as it is
@@ -45,8 +44,9 @@ def expected_seconds(run: Run, limit: float) -> float:
 def finish(run: Run, deadline: float, watch: Watch) -> Run | None:
     """A copy of the run whose windows are fitted slabs, if that can be done by the deadline."""
     windows, now = run.state.windows, watch(run.state)
-    pace, most = SLAB_LOOPS * run.loop_seconds, _most_slabs(run, deadline)
-    if not _suits(run) or now + _compiling(run) / 2 + len(windows) * pace > deadline:
+    pace, compiling = SLAB_LOOPS * run.loop_seconds, _compiling(run)
+    most = _most_slabs(run, deadline)
+    if not _suits(run) or now + compiling / 2 + len(windows) * pace > deadline:
         return None
     run = run.copy()
     slabs = run.state.windows = []
@@ -56,7 +56,7 @@ def finish(run: Run, deadline: float, watch: Watch) -> Run | None:
     def affordable() -> float:
         """How many more slabs there is time to fit, if all are then to be examined."""
         each = np.median(np.diff(ends)) if ends[1:] else pace
-        left = deadline - (ends[-1] if ends else now) - _compiling(run) / (2 if ends else 1)
+        left = deadline - (ends[-1] if ends else now) - compiling / (2 if ends else 1)
         return min(
             (left / each - SURVEY_SHARE * len(slabs)) / (1 + SURVEY_SHARE), most - len(slabs)
         )
@@ -108,7 +108,9 @@ def _rounding(run: Run) -> float:
 
 
 def _compiling(run: Run) -> float:
-    return HURRIED_COMPILE_SECONDS if run.hurried else COMPILE_SECONDS
+    """Seconds for the programs of the finish and its survey, judged by those of the start."""
+    first = run.state.history[0]["seconds"] if run.state.history else 0.0
+    return first * (1.3 if run.hurried else 0.6)
 
 
 def _most_slabs(run: Run, limit: float) -> int:
@@ -142,7 +144,7 @@ def _open_slab(run: Run, window: Window, start: float, end: float) -> None:
 def _fit(run: Run) -> bool:
     """Each batch is drawn where the last fit is worst. Returns whether the result is finite."""
     window, size = run.window, run.model.size
-    absorb = run.programs.absorb(run.state.size, run.state.windowed, run.hurried)
+    absorb = run.programs.absorb(run.state.size, run.state.windowed)
     fit = Fit(window.params, window.params, np.zeros((size, size), run.model.dtype))
     run.balance()
     for batches in range(MOST_BATCHES):

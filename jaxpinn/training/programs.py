@@ -117,8 +117,8 @@ class Programs:
         return Phase(built, self.objective(size, windowed), brief)
 
     @_once
-    def absorb(self, size: Size, windowed: bool, brief: bool) -> Callable:
-        return compile_replicated(partial(absorb, self.objective(size, windowed)), brief)
+    def absorb(self, size: Size, windowed: bool) -> Callable:
+        return compile_replicated(partial(absorb, self.objective(size, windowed)), quickly=True)
 
     @_once
     def gauge(self, size: Size, windowed: bool) -> Callable:

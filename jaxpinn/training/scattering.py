@@ -16,7 +16,8 @@ def scatter(run: Run, count: int) -> np.ndarray:
     candidates = CANDIDATES_PER_POINT * count
     near = _near(run, candidates // 2)
     pool = np.hstack([near, run.uniform(candidates - near.shape[1])])
-    return run.select(Sampler(candidates, count, False, exponent=1.0, offset=1.0), pool).coords
+    sampler = Sampler(candidates, count, greedy=False, exponent=1.0, offset=1.0)
+    return run.select(sampler, pool, seldom=not run.state.windowed).coords
 
 
 def by_volume(run: Run, coords: np.ndarray) -> Points:
