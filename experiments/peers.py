@@ -23,6 +23,7 @@ from experiments.harness.worker import NewProcess, Result
 
 RACERS: dict[str, tuple[str, str, dict[str, Any]]] = {  # the library, the function, its options
     "jaxpinn": ("jaxpinn", "probes.race:race", {}),
+    "jaxpinn, in a tenth of the time": ("jaxpinn", "probes.race:race", {"share": 0.1}),
     "DeepXDE": ("deepxde", "contestants.with_deepxde:race", {}),
     "jinns natural gradient": (
         "jinns",
@@ -157,7 +158,7 @@ def race(
 
 
 def race_table(name: str, title: str, results: dict[str, Result], classical: Result) -> Table:
-    targets = {peer: result.get("error") for peer, result in results.items() if peer != "jaxpinn"}
+    targets = {peer: results[peer].get("error") for peer in results if RACERS[peer][0] != "jaxpinn"}
     rows = [
         {
             "Solver": solver,

@@ -31,6 +31,11 @@ class Frame(NamedTuple):
     scale: Any
     anchor: Any = None
 
+    def with_span(self, axis: Any, start: float, end: float) -> "Frame":
+        low, high = self.low.copy(), self.high.copy()
+        low[axis], high[axis] = start, end
+        return self._replace(low=low, high=high)
+
 
 class Size(NamedTuple):
     """Of the built-in network; any other keeps its own."""

@@ -15,7 +15,9 @@ def plot_races(path: Path, races: Mapping[str, Mapping[str, Result]]) -> None:
     for panel, (title, results) in zip(panels, races.items(), strict=True):
         for number, (name, result) in enumerate(results.items()):
             if result:
-                panel.semilogy(*zip(*result["curve"], strict=True), f"C{number}", label=name)
+                seconds, errors = zip(*result["curve"], strict=True)
+                panel.semilogy(seconds, errors, f"C{number}", label=name, drawstyle="steps-post")
+                panel.plot(seconds[-1], errors[-1], f"C{number}o")
         panel.set(title=title, xlabel="Seconds, compilation included", xlim=(0, None))
         panel.grid(alpha=0.3)
     panels[0].set_ylabel("Relative L2 error")

@@ -14,10 +14,15 @@ from jaxpinn.state import Snapshot
 
 
 def race(
-    problem: str, seconds: float, constants: dict[str, float] | None = None, **options: Any
+    problem: str,
+    seconds: float,
+    constants: dict[str, float] | None = None,
+    share: float = 1.0,
+    **options: Any,
 ) -> dict[str, Any]:
     """Every state is scored on the whole domain at the target constants, whatever its stage."""
     prepare(cache=False)
+    seconds *= share
     stated, trace = CATALOGUE[problem](**constants or {}), Trace()
 
     def keep(so_far: Solution) -> None:

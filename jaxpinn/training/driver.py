@@ -80,8 +80,8 @@ def drive(
         built = len(runs[0].programs.built)
         if all(run.state.steps for run in runs):
             on_pause()
-            whole = all(run.at_target and run.at_end for run in runs)
-            if interrupted or now >= clock.limit - (reserve if whole else examining):
+            due = all(map(finishing.is_due, runs))
+            if interrupted or now >= clock.limit - (reserve if due else examining):
                 return
             length = now if math.isinf(clock.limit) else max(now, clock.limit / 3)
             if now - saved >= min(UNSAVED_SHARE * length, LONGEST_UNSAVED):

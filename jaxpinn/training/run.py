@@ -242,9 +242,7 @@ class Run:
 
     def window_frame(self, start: float, end: float) -> Frame:
         """The active window's frame over another span of time."""
-        low, high = self.window.frame.low.copy(), self.window.frame.high.copy()
-        low[self.time], high[self.time] = start, end
-        return self.window.frame._replace(low=low, high=high)
+        return self.window.frame.with_span(self.time, start, end)
 
     def _draw(self, term: Term, interior: Points) -> Points:
         """A condition's points. A window's start takes its values from the window before."""
