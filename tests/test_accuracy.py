@@ -8,15 +8,8 @@ from jaxpinn.accuracy import errors
 
 pytestmark = pytest.mark.slow
 
-STIFF = {  # a hundredth of the first paper's best, or for KdV a little more
-    "allen_cahn": 4.6e-5,
-    "burgers_1": 2.3e-5,
-    "burgers_2": 1.7e-4,
-    "kdv": 1e-4,
-    "reaction": 2.5e-5,
-}
+STIFF = dict.fromkeys(("allen_cahn", "burgers_1", "burgers_2", "kdv", "reaction"), 1e-6)
 COMPARED = dict.fromkeys(jp.problems.CATALOGUE.keys() - STIFF.keys(), 1e-7)
-COMPARED |= {"allen_cahn_sine": 1e-5, "helmholtz_interface": 1e-5}
 EVERYDAY = {
     "struck_string": 1e-6,
     "clamped_beam": 1e-6,

@@ -37,3 +37,10 @@ def test_format_2_a_fit_in_two_regions_of_a_shape_opens():
     assert 0 < solution.standard_errors["k[right]"] < 1e-2
     found = solution(x=[-0.5, 0.4, 0.9], y=[0, 0.2, 0.9])
     np.testing.assert_allclose(found, [-0.5, 0.1, np.nan], atol=1e-3)
+
+
+def test_format_3_a_solution_that_was_finished_in_slabs_opens(relative_error):
+    solution = jp.load(RELEASED / "format_3")
+    x, t = np.meshgrid(np.linspace(0, 1, 41), np.linspace(0, 1, 31))
+    exact = np.sin(np.pi * x) * np.exp(-0.1 * np.pi**2 * t)
+    assert solution.status == "converged" and relative_error(solution(x=x, t=t), exact) < 1e-6
