@@ -18,7 +18,9 @@ from jaxpinn.training.slabs import batch_points, fit_slab, open_slab
 
 USUAL_SLABS, MOST_SLABS = 12, 64  # without a time limit, and with one
 WINDOW_SLABS = 3  # for each window, if that is more
-TIME_SHARE, MOST_TIME_SHARE = 0.35, 0.45  # of a limit; the latter if a slab a window needs it
+# Shares of a time limit. Marching keeps more, since one starved window spoils all that follow.
+TIME_SHARE, WINDOWED_TIME_SHARE = 0.35, 0.2
+MOST_TIME_SHARE = 0.45  # if one slab for each window needs that
 SLAB_LOOPS = 5  # fitting a slab takes about as long as this many loops of training
 SURVEY_SHARE = 0.4  # examining a slab, beside fitting it
 READY_MISFIT = 2e-4  # above this the equation is too far from linear about the network
@@ -65,7 +67,8 @@ def expected_seconds(run: Run, limit: float) -> float:
     least, most = (_compiling(run) + count * slab for count in counts)
     if not _suits(run) or least > MOST_TIME_SHARE * limit:
         return 0.0
-    return min(most, max(least, TIME_SHARE * limit))
+    share = WINDOWED_TIME_SHARE if run.state.windowed else TIME_SHARE
+    return min(most, max(least, share * limit))
 
 
 def is_due(run: Run) -> bool:
