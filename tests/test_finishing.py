@@ -114,3 +114,9 @@ def test_scattered_points_follow_a_layer_stay_inside_and_still_integrate(start_r
     radii = np.hypot(*points.coords[:, 0])
     assert radii.min() > 0.5 and radii.max() < 1 and np.mean(radii < 0.502) > 0.3
     assert points.weight**2 @ radii**2 == pytest.approx(0.625, rel=0.1)  # unweighted, 0.45
+
+
+def test_a_finish_does_not_pass_off_a_huge_answer_to_a_problem_that_has_none():
+    walls = jp.Dirichlet(0, at="boundary")
+    resonant = jp.Problem(lambda u, u_xx: u_xx + jnp.pi**2 * u - 1, jp.Box(x=(0, 1)), [walls])
+    assert jp.solve(resonant, width=8, depth=2).status == "unconverged"

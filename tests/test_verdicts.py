@@ -56,6 +56,12 @@ LONG = {
         {},
     ),
     "resonance": (lambda: jp.Problem(lambda u, u_xx: u_xx + jnp.pi**2 * u - 1, LINE, [WALLS]), {}),
+    "blow-up": (
+        lambda: jp.Problem(
+            lambda u, u_t: u_t - u**2, jp.Box(t=(0, 2)), [jp.Dirichlet(1, at={"t": 0})]
+        ),
+        {},
+    ),
     "starved shock": (jp.problems.burgers_1, STARVED | {"gauss_newton_steps": 30}),
     "starved fronts": (jp.problems.allen_cahn, STARVED | {"gauss_newton_steps": 30}),
     "starved growth": (jp.problems.reaction, STARVED | {"gauss_newton_steps": 30}),

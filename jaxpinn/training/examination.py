@@ -20,6 +20,7 @@ VARIATIONS, NEGLIGIBLE = 3, 1e-4
 MOST_FLOPS = 6e10  # of the Gram matrix; this caps the points for a large network
 
 
+@np.errstate(over="ignore", invalid="ignore")  # the verdict reports what is not finite
 def survey(run: Run) -> Survey:
     """Examine every window, each with the error that it inherits. The run is left as it is."""
     run = run.copy()

@@ -22,7 +22,7 @@ WINDOW_SLABS = 3  # for each window, if that is more
 TIME_SHARE, WINDOWED_TIME_SHARE = 0.35, 0.2
 MOST_TIME_SHARE = 0.45  # if one slab for each window needs that
 SLAB_LOOPS = 5  # fitting a slab takes about as long as this many loops of training
-SURVEY_SHARE = 0.4  # examining a slab, beside fitting it
+SURVEY_SHARE = 0.5  # examining a slab, beside fitting it
 READY_MISFIT = 2e-4  # above this the equation is too far from linear about the network
 ROUNDING = 300  # a residual of so many rounding errors is as small as it gets
 

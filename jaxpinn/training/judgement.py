@@ -15,6 +15,10 @@ from jaxpinn.training.weighing import LEAST_TRUST, QUIET
 RESIDUAL_SHARE, HIDDEN_SHARE = 0.3, 0.005
 UNDETERMINED = 1e7  # an amplification above this means that the conditions leave the answer free
 SUSPECT = 100  # the same, where there are fewer conditions than usual
+CLEAR_GAIN = 0.5
+# A finish can remove the residual of a nearly singular problem by directions that the survey cannot
+# see, so it counts only below this amplification.
+WELL_POSED = 1e4
 WEAK = 0.01  # an unknown's relative standard error that the message points out
 NOISE_ALLOWANCE = 5  # tolerances, for the error that noisy data cause and no training removes
 
@@ -56,17 +60,24 @@ def _choose_answer(run: Run, deadline: float, watch: Watch) -> Survey:
     answers = [state.answer] if state.answer else []
     if finished := finish(run, deadline, watch):
         answers.append(Answer(finished.state.snapshot(), survey(finished), state.steps))
+    answers = [answer for answer in answers if answer.survey.amplification < WELL_POSED]
     best = min(answers, key=lambda answer: _solving_error(answer.survey), default=None)
-    error = _solving_error(best.survey) if best else math.inf
-    # The network's own estimate would be above this floor.
-    if not error < RESIDUAL_SHARE * run.misfit < math.inf:
+    if best is None or not _is_clearly_better(best, run):
         found = survey(run)
-        if not error < _solving_error(found):
+        if best is None or _solving_error(found) <= _solving_error(best.survey):
             state.answer = None
             return found
-    assert best is not None
     state.answer = replace(best, steps=state.steps)
     return best.survey
+
+
+def _is_clearly_better(answer: Answer, run: Run) -> bool:
+    """Whether its residual is so far below the network's that the network needs no survey."""
+    misfits = [window.misfit for window in run.state.windows]
+    thinner = len(answer.snapshot.frames) / len(misfits)  # a balanced residual shrinks with that
+    residual = thinner * math.hypot(*answer.survey.residuals.values())
+    bound = CLEAR_GAIN * math.hypot(*misfits) / len(misfits) ** 0.5
+    return residual < bound < math.inf and math.isfinite(_solving_error(answer.survey))
 
 
 def _solving_error(found: Survey) -> float:

@@ -22,7 +22,7 @@ def scatter(run: Run, count: int) -> np.ndarray:
 
 def by_volume(run: Run, coords: np.ndarray) -> Points:
     """Each point counts by the room around it, so that the loss is a mean over the window."""
-    reach = _neighbours(run, coords)[0][:, -1]
+    reach = _neighbours(run, coords)[0][:, -1] + 1e-9  # points may coincide
     return weighted(coords[:, None], {}, reach ** min(len(coords), 3))
 
 
