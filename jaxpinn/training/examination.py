@@ -14,7 +14,7 @@ from jaxpinn.training.run import Run
 from jaxpinn.training.scattering import by_volume, scatter
 from jaxpinn.training.weighing import noise_in
 
-FIELD_POINTS = 8192  # uniform points on which the error is integrated, if there is one window
+FIELD_POINTS = 8192  # uniform points on which the error is integrated, unless windows are many
 LOADS = 4
 VARIATIONS, NEGLIGIBLE = 3, 1e-4
 MOST_FLOPS = 6e10  # of the Gram matrix; this caps the points for a large network
