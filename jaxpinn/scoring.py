@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxpinn.collapsing import residuals
 from jaxpinn.devices import map_tiles
 from jaxpinn.model import Frame, Model
-from jaxpinn.taylor import Index, closure, total
+from jaxpinn.taylor import total
 from jaxpinn.terms import Term
 
 
@@ -30,10 +30,6 @@ class Scorer:
     model: Model
     term: Term
     name = "xla"
-
-    @property
-    def indices(self) -> tuple[Index, ...]:
-        return closure(self.term.expression.indices)
 
     def __call__(self, state: Scored, coords: jax.Array) -> jax.Array:
         """Scores (points,) at `coords` (coordinates, points)."""

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jaxpinn.devices import map_tiles
 from jaxpinn.kernel.program import Program
 from jaxpinn.scoring import Scored, Scorer
+from jaxpinn.taylor import closure
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class FusedScorer(Scorer):
     def _on_tile(self, state: Scored, coords: jax.Array) -> jax.Array:
         from jaxpinn.kernel import launch  # importing Pallas is slow
 
-        dtype = self.model.dtype
+        dtype, indices = self.model.dtype, closure(self.term.expression.indices)
 
         def entries(array: Any) -> Any:
             array = jnp.asarray(array, dtype)
@@ -37,7 +38,7 @@ class FusedScorer(Scorer):
 
         scalars, structure = jax.tree.flatten(jax.tree.map(entries, state._replace(params=None)))
         return {"gpu": launch.on_gpu, "tpu": launch.on_tpu}[self.platform](
-            Program(self.model, self.term, self.indices, partial(jax.tree.unflatten, structure)),
+            Program(self.model, self.term, indices, partial(jax.tree.unflatten, structure)),
             self.model.network.layers(jnp.asarray(state.params, dtype), self.model.inputs),
             jnp.stack(scalars),
             coords.astype(dtype),
