@@ -91,9 +91,9 @@ def test_batches_taken_in_turn_give_the_least_squares_of_them_all(start_run, hea
     params, objective = run.window.params, run.objective
     run.window.frame = run.window.frame._replace(anchor=params)
     batches = [run.batch(run.uniform_points(48)) for _ in range(3)]
-    fit = Fit(params, params, np.zeros((params.size,) * 2))
+    fit = Fit(params, params, np.zeros((params.size,) * 2), 0.0)
     for batch in batches:
-        fit = run.programs.absorb(run.state.size, False)(fit, batch)[0]
+        fit = run.programs.absorb(run.state.size, False)(fit._replace(loss=0.0), batch)[0]
 
     @jax.jit
     def residuals(params):

@@ -10,54 +10,98 @@ from collections.abc import Callable
 import numpy as np
 
 from jaxpinn.linear_systems import jacobian_entries
-from jaxpinn.state import RunState
+from jaxpinn.state import RunState, Window
 from jaxpinn.training import sizing
 from jaxpinn.training.run import Run
 from jaxpinn.training.scattering import NEIGHBOURS
 from jaxpinn.training.slabs import batch_points, fit_slab, open_slab
 
-USUAL_SLABS, MOST_SLABS = 12, 64  # without a time limit, and with one
+USUAL_SLABS, MOST_SLABS = 12, 96  # without a time limit, and with one
 WINDOW_SLABS = 3  # for each window, if that is more
+FIRST_SLABS = 3, 4  # the fewest and most, in a first pass that others will follow
+GROWTH, LEAST_GROWTH = 3, 1.5  # of their number, from one pass to the next
+ORDER = 4  # a slab's residual is taken to be this power of its length
 # Shares of a time limit. Marching keeps more, since one starved window spoils all that follow.
-TIME_SHARE, WINDOWED_TIME_SHARE = 0.35, 0.2
+TIME_SHARE, WINDOWED_TIME_SHARE = 0.42, 0.2
 MOST_TIME_SHARE = 0.45  # if one slab for each window needs that
 SLAB_LOOPS = 5  # fitting a slab takes about as long as this many loops of training
 SURVEY_SHARE = 0.5  # examining a slab, beside fitting it
-READY_MISFIT = 2e-4  # above this the equation is too far from linear about the network
+READY_MISFIT = 5e-4  # above this the equation is too far from linear about the network
 ROUNDING = 300  # a residual of so many rounding errors is as small as it gets
 
 Watch = Callable[[RunState], float]  # shows progress, and tells the time
 
 
+class Schedule:
+    """How many slabs there is time for, at the pace of those fitted so far."""
+
+    def __init__(self, run: Run, deadline: float, watch: Watch) -> None:
+        self.deadline, self.watch, self.times = deadline, watch, [watch(run.state)]
+        self.first_pace, self.compiling = SLAB_LOOPS * run.loop_seconds, _compiling(run) / 2
+        self.most = _most_slabs(run, deadline)
+
+    def note(self, run: Run) -> None:
+        self.times.append(self.watch(run.state))
+
+    def allows(self, count: int) -> bool:
+        """Whether so many can be fitted at all; the network would need a survey too."""
+        return self.times[0] + 2 * self.compiling + count * self.first_pace <= self.deadline
+
+    def affordable(self, made: int = 0) -> float:
+        """How many more, if they and those already `made` are then examined. The first compiles."""
+        pace = float(np.mean(np.diff(self.times[1:]))) if len(self.times) > 2 else self.first_pace
+        left = self.deadline - self.times[-1] - self.compiling * (2 if len(self.times) < 2 else 1)
+        fitting = (left / max(pace, 1e-3) - SURVEY_SHARE * made) / (1 + SURVEY_SHARE)
+        return min(fitting, self.most - made)
+
+
 def finish(run: Run, deadline: float, watch: Watch) -> Run | None:
-    """A copy of the run whose windows are fitted slabs, if that can be done by the deadline."""
-    windows, times = run.state.windows, [watch(run.state)]
-    pace, compiling = SLAB_LOOPS * run.loop_seconds, _compiling(run) / 2
-    if not _suits(run) or times[0] + compiling + len(windows) * pace > deadline:
+    """A copy of the run whose windows are fitted slabs, if that can be done by the deadline.
+
+    Each pass shows where the next one, which has several times the slabs, should put them.
+    """
+    schedule, windows = Schedule(run, deadline, watch), len(run.state.windows)
+    if not _suits(run) or not schedule.allows(windows):
         return None
-    most, run = _most_slabs(run, deadline), run.copy()
+    finished, count = None, max(windows, int(np.clip(schedule.affordable() / GROWTH, *FIRST_SLABS)))
+    while True:
+        last = schedule.affordable() < GROWTH * count
+        if not (finer := _cut(finished or run, schedule, math.inf if last else count)):
+            return finished
+        finished, slabs = finer, finer.state.windows
+        if last or _portions(run, slabs, schedule.affordable()).mean() < LEAST_GROWTH:
+            return finished
+        count = GROWTH * len(slabs)
+
+
+def _cut(run: Run, schedule: Schedule, most: float) -> Run | None:
+    """One pass: a copy whose windows are cut into at most so many slabs, unless a fit fails."""
+    windows, run = run.state.windows, run.copy()
     slabs = run.state.windows = []
-    run.state.windowed |= most > 1
-
-    def affordable() -> float:
-        """How many more there is time to fit, if all are then examined; the first compiles."""
-        each = float(np.median(np.diff(times[1:]))) if len(slabs) > 1 else pace
-        left = deadline - times[-1] - compiling * (1 if slabs else 2)
-        fitting = (left / max(each, 1e-3) - SURVEY_SHARE * len(slabs)) / (1 + SURVEY_SHARE)
-        return min(fitting, most - len(slabs))
-
+    run.state.windowed |= schedule.most > 1
     for number, window in enumerate(windows):
-        start, made, needed = 0.0, 0, math.inf
+        start, made = 0.0, 0
         while start < 1:
-            count = round(min((affordable() + made) / (len(windows) - number) - made, needed))
+            left = made + min(schedule.affordable(len(slabs)), most - len(slabs))
+            count = _portions(run, windows[number:], left)[0] - made
             end = start + (1 - start) / count if count > 1 else 1.0
             open_slab(run, window, start, end)
             if not fit_slab(run):
                 return None
-            exact = run.window.loss < _rounding(run) ** 2  # then the next can be twice as long
-            start, made, needed = end, made + 1, (count - 1) / 2 if exact else math.inf
-            times.append(watch(run.state))
+            start, made = end, made + 1
+            schedule.note(run)
     return run
+
+
+def _portions(run: Run, windows: list[Window], slabs: float) -> np.ndarray:
+    """How many slabs each window gets: every further one goes where the loss would be largest."""
+    counts, misfits = np.ones(len(windows), int), np.sqrt([window.loss for window in windows])
+    for _ in range(round(slabs) - len(windows)):
+        expected = misfits / counts**ORDER
+        if expected.max() < _rounding(run) / 3:
+            break
+        counts[expected.argmax()] += 1
+    return counts
 
 
 def expected_seconds(run: Run, limit: float) -> float:

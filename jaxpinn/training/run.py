@@ -121,10 +121,12 @@ class Run:
 
     @property
     def point_count(self) -> int:
-        automatic = min(
-            RESIDUALS_PER_WEIGHT * self.model.size / self.equations, MOST_AUTOMATIC_POINTS
-        )
-        return self.recipe.points or 64 * math.ceil(automatic / 64)
+        automatic = self.points_for(RESIDUALS_PER_WEIGHT * self.model.size)
+        return self.recipe.points or min(automatic, MOST_AUTOMATIC_POINTS)
+
+    def points_for(self, residuals: int) -> int:
+        """How many interior points give that many, rounded up to suit tiles and devices."""
+        return 64 * math.ceil(residuals / self.equations / 64)
 
     def batch(self, points: list[Points] | None = None) -> Batch:
         window = self.window

@@ -1,6 +1,5 @@
 """One slab of time, in which the trained network's tangent is fitted to the problem."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,24 +12,33 @@ from jaxpinn.training.scattering import by_volume, scatter
 
 ROWS_PER_WEIGHT = 2  # in a batch
 MOST_BATCHES = 6
-GENERALISES = 25  # a fit is done when its loss on an unseen batch is within this factor
 FEWEST_INHERITED = 256  # points of the window, which show where its layers are
 
 
 def batch_points(run: Run) -> int:
-    return 64 * math.ceil(ROWS_PER_WEIGHT * run.model.size / run.equations / 64)
+    return run.points_for(ROWS_PER_WEIGHT * run.model.size)
 
 
 def open_slab(run: Run, window: Window, start: float, end: float) -> None:
-    """Append the part of a window between two shares of its time, as its tangent."""
+    """Append a part of a window, as its tangent; or a part of an earlier slab, with its fit.
+
+    `start` and `end` are shares of the window's time, or of the slab's points. Those gather where
+    its fit is worst, so equal shares of them make the shortest slabs there.
+    """
     frame, params, coords, time = window.frame, window.params, window.interior, run.time
+    anchor = params if frame.anchor is None else frame.anchor
     if time is not None and end - start < 1:
-        span = np.interp([start, end], [0, 1], [frame.low[time], frame.high[time]])
-        frame, params = frame.with_span(time, *span), run.model.zoom(params, time, start, end)
+        low, high = frame.low[time], frame.high[time]
         count = max(round((end - start) * coords.shape[1]), FEWEST_INHERITED)
+        if frame.anchor is not None:
+            shares = np.clip((coords[time] - low) / (high - low), 0, 1)
+            start, end = np.quantile([0, *shares, 1], [start, end])
+        span = np.interp([start, end], [0, 1], [low, high])
+        frame = frame.with_span(time, *span)
+        params, anchor = (run.model.zoom(each, time, start, end) for each in (params, anchor))
         coords = coords[:, np.argsort(np.abs(coords[time] - span.mean()))[:count]]
         coords[time] = coords[time].clip(*span)
-    frame, points = frame._replace(anchor=params), [weighted(coords[:, None], {})]
+    frame, points = frame._replace(anchor=anchor), [weighted(coords[:, None], {})]
     run.state.active = len(run.state.windows)
     run.state.windows.append(replace(window, frame=frame, params=params, points=points))
 
@@ -39,14 +47,15 @@ def fit_slab(run: Run) -> bool:
     """Each batch is drawn where the last fit is worst. Returns whether the result is finite."""
     slab, size = run.window, run.model.size
     absorb = run.programs.absorb(run.state.size, run.state.windowed)
-    fit = Fit(slab.params, slab.params, np.zeros((size, size), run.model.dtype))
+    # An inherited fit is only linearised about: its large weights would bring rounding errors.
+    fit = run.cast(Fit(slab.frame.anchor, slab.params, np.zeros((size, size)), 0))
     run.balance()
-    for earlier in range(MOST_BATCHES):
+    for _ in range(MOST_BATCHES):
         slab.points = run.with_conditions(by_volume(run, scatter(run, batch_points(run))))
-        fit, unseen_loss, loss = absorb(fit, run.batch())
-        slab.params, slab.loss = np.asarray(fit.params), float(loss)
+        fit, holds = absorb(fit, run.batch())
+        slab.params, slab.loss = np.asarray(fit.params), float(fit.loss)
         if not np.isfinite(slab.params).all():
             return False
-        if earlier and unseen_loss < GENERALISES * loss:
+        if holds:
             break
     return True
