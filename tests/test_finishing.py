@@ -1,5 +1,6 @@
 """The finish, against closed forms, finite differences and NumPy's least squares."""
 
+import itertools
 import signal
 from dataclasses import replace
 
@@ -9,9 +10,10 @@ import numpy as np
 import pytest
 
 import jaxpinn as jp
+from jaxpinn.evaluation import Evaluator
 from jaxpinn.progress import Display
 from jaxpinn.tangent import Fit
-from jaxpinn.training import judgement
+from jaxpinn.training import finishing, judgement
 from jaxpinn.training.scattering import by_volume, scatter
 
 X, T = np.meshgrid(np.linspace(0, 1, 41), np.linspace(0, 1, 53))
@@ -101,6 +103,58 @@ def test_batches_taken_in_turn_give_the_least_squares_of_them_all(start_run, hea
 
     step = np.linalg.lstsq(jax.jacfwd(residuals)(params), residuals(params))[0]
     np.testing.assert_allclose(residuals(fit.params), residuals(params - step), atol=1e-9)
+
+
+def values(run, t):
+    return Evaluator(run.model, run.problem.scope.lookup("u"))(run.state.snapshot(), t[None], 0)
+
+
+@pytest.mark.parametrize("rate, batches", [(0.1, 1), (2.0, 8)])
+def test_a_nonlinear_equation_keeps_no_error_of_its_linearisation(start_run, rate, batches):
+    """Mildly nonlinear, one batch is enough; strongly, the first ones must be forgotten."""
+    start = jp.Dirichlet(1, at={"t": 0})
+    problem = jp.Problem(lambda u, u_t: u_t + rate * u**2, jp.Box(t=(0, 1)), [start])
+    run, t = start_run(problem, width=8), np.linspace(0.05, 0.95, 50)
+    params = run.window.params
+    run.window.frame = run.window.frame._replace(anchor=params)
+    fit = Fit(params, params, np.zeros((params.size,) * 2), 0.0)
+    for _ in range(batches):
+        batch = run.batch(run.uniform_points(256))
+        fit = run.programs.absorb(run.state.size, False)(fit, batch)[0]
+    run.window.params = np.asarray(fit.params)
+    np.testing.assert_allclose(values(run, t), 1 / (1 + rate * t), rtol=1e-7)
+
+
+@pytest.fixture
+def sudden(start_run):
+    """An untrained run whose solution is tanh(30 (t − 0.85))."""
+    start = jp.Dirichlet(-1, at={"t": 0})
+    problem = jp.Problem(
+        lambda u_t, t: u_t - 30 / jnp.cosh(30 * (t - 0.85)) ** 2, jp.Box(t=(0, 1)), [start]
+    )
+    return start_run(problem, adaptive=True, balance=True)
+
+
+def test_slabs_gather_where_the_solution_is_hard(sudden, monkeypatch):
+    t = np.linspace(0, 1, 401)
+    graded = finishing.finish(sudden, np.inf, lambda state: 0.0)
+    monkeypatch.setattr(finishing, "FIRST_SLABS", (99, 99))  # so that there is only one pass
+    equal = finishing.finish(sudden, np.inf, lambda state: 0.0)
+    ends = np.array([[w.frame.low[0], w.frame.high[0]] for w in graded.state.windows])
+    assert ends[0, 0] == 0 and ends[-1, 1] == 1 and (ends[1:, 0] == ends[:-1, 1]).all()
+    assert len(ends) <= len(equal.state.windows) and np.mean(ends[:, 0] > 0.7) > 0.5
+    errors = [np.abs(values(run, t) - np.tanh(30 * (t - 0.85))).max() for run in (graded, equal)]
+    assert errors[0] < errors[1] / 10
+
+
+def test_a_finish_fills_its_time_and_leaves_enough_for_the_survey(sudden):
+    sudden.state.history = [{"seconds": seconds} for seconds in (0.0, 0.2, 0.4)]
+    for deadline in 5, 15, 30:
+        clock = itertools.count()  # each slab takes a second
+        run = finishing.finish(sudden, deadline, lambda state, clock=clock: next(clock))
+        spent = next(clock) - 1 + finishing.SURVEY_SHARE * len(run.state.windows)
+        assert run.at_end and deadline - 2 < spent < deadline + 1
+    assert finishing.finish(sudden, 0.5, lambda state: 0.0) is None
 
 
 def test_scattered_points_follow_a_layer_stay_inside_and_still_integrate(start_run):
