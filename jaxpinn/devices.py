@@ -56,11 +56,16 @@ def mesh() -> Mesh:
 
 def compile_replicated(f: Callable, quickly: bool = False) -> Callable:
     """`jax.jit` for a function whose arguments and results are the same on every device."""
-    options: dict[str, Any] = {"compiler_options": quick_options()} if quickly else {}
+    options: dict[str, Any] = {"compiler_options": quick_options() if quickly else full_options()}
     if mesh().size > 1:
         everywhere = NamedSharding(mesh(), PartitionSpec())
         options |= {"in_shardings": everywhere, "out_shardings": everywhere}
     return jax.jit(f, **options)
+
+
+def full_options() -> dict[str, Any]:
+    """XLA would otherwise use only half of an AVX-512 register."""
+    return {} if on_accelerator() else {"xla_cpu_prefer_vector_width": 512}
 
 
 @cache
