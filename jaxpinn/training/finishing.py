@@ -96,9 +96,10 @@ def _cut(run: Run, schedule: Schedule, most: float) -> Run | None:
 def _portions(run: Run, windows: list[Window], slabs: float) -> np.ndarray:
     """How many slabs each window gets: every further one goes where the loss would be largest."""
     counts, misfits = np.ones(len(windows), int), np.sqrt([window.loss for window in windows])
+    misfits[misfits < 2 * _rounding(run)] = 0
     for _ in range(round(slabs) - len(windows)):
         expected = misfits / counts**ORDER
-        if expected.max() < _rounding(run) / 3:
+        if expected.max() < _rounding(run) / 100:  # near rounding, it falls more slowly than that
             break
         counts[expected.argmax()] += 1
     return counts
