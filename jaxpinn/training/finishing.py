@@ -44,8 +44,8 @@ class Schedule:
         self.times.append(self.watch(run.state))
 
     def allows(self, count: int) -> bool:
-        """Whether so many can be fitted at all; the network would need a survey too."""
-        return self.times[0] + 2 * self.compiling + count * self.first_pace <= self.deadline
+        """Whether so many can be fitted at all. Their survey may then overrun a little."""
+        return self.times[0] + self.compiling + count * self.first_pace <= self.deadline
 
     def affordable(self, made: int = 0) -> float:
         """How many more, if they and those already `made` are then examined. The first compiles."""
