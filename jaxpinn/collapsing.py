@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.extend.core import Literal
+from jax.extend.core import JaxprEqn
 
 from jaxpinn.expressions import Expression, Point
 from jaxpinn.model import Frame, Model
 from jaxpinn.taylor import SUM, Index, closure, shift
+from jaxpinn.tracing.jaxprs import interpret
 
 LINEAR = {"add", "add_any", "sub", "neg", "broadcast_in_dim", "reshape", "squeeze", "copy"}
 
@@ -56,35 +57,23 @@ def residuals(
 def summable(expression: Expression, point: Point) -> list[Index]:
     """The highest derivatives that enter a lone residual linearly, with known factors."""
     traced = jax.make_jaxpr(lambda jet, rest: expression.evaluate(rest._replace(jet=jet)))
-    jaxpr = traced(point.jet, point._replace(jet={})).jaxpr
+    jaxpr = traced(point.jet, point._replace(jet={}))
     inputs = [Dependence(frozenset({index})) for index in sorted(point.jet)]
-    result, *others = _dependences(
-        jaxpr, inputs + [Dependence()] * (len(jaxpr.invars) - len(inputs))
-    )
+    inputs += [Dependence()] * (len(jaxpr.invars) - len(inputs))
+    result, *others = interpret(jaxpr, inputs, lambda _: Dependence(), _dependence)
     indices = closure(expression.indices)
     highest = [i for i in indices if all(shift(i, a) not in indices for a in range(len(i)))]
     return [] if others else [i for i in highest if any(i) and i not in result.nonlinearly]
 
 
-def _dependences(jaxpr: Any, inputs: list[Dependence]) -> list[Dependence]:
-    """Of a jaxpr's results. Whatever is not known to be linear counts as nonlinear."""
-    known = dict(zip(jaxpr.invars, inputs, strict=True))
-
-    def read(var: Any) -> Dependence:
-        return Dependence() if isinstance(var, Literal) else known.get(var, Dependence())
-
-    for eqn in jaxpr.eqns:
-        name, operands = eqn.primitive.name, [read(var) for var in eqn.invars]
-        varying = [bool(operand.anyhow) for operand in operands]
-        anyhow, nonlinearly = (frozenset().union(*(o[k] for o in operands)) for k in range(2))
-        linear = (
-            name in LINEAR
-            or (name == "mul" and not all(varying))
-            or (name == "div" and not varying[1])
-            or (name == "convert_element_type" and eqn.outvars[0].aval.dtype.kind == "f")
-        )
-        results = [Dependence(anyhow, nonlinearly if linear else anyhow)] * len(eqn.outvars)
-        if name == "jit":
-            results = _dependences(eqn.params["jaxpr"].jaxpr, operands)
-        known.update(zip(eqn.outvars, results, strict=True))
-    return [read(var) for var in jaxpr.outvars]
+def _dependence(eqn: JaxprEqn, operands: list[Dependence]) -> list[Dependence]:
+    """Of an operation's results. Whatever is not known to be linear counts as nonlinear."""
+    name, varying = eqn.primitive.name, [bool(operand.anyhow) for operand in operands]
+    anyhow, nonlinearly = (frozenset().union(*(o[k] for o in operands)) for k in range(2))
+    linear = (
+        name in LINEAR
+        or (name == "mul" and not all(varying))
+        or (name == "div" and not varying[1])
+        or (name == "convert_element_type" and eqn.params["new_dtype"].kind == "f")
+    )
+    return [Dependence(anyhow, nonlinearly if linear else anyhow)] * len(eqn.outvars)

@@ -68,15 +68,9 @@ def full_options() -> dict[str, Any]:
     return {} if on_accelerator() else {"xla_cpu_prefer_vector_width": 512}
 
 
-@cache
 def quick_options() -> dict[str, Any]:
-    """On a CPU these compile up to four times as fast, to a program that is a third slower."""
-    if on_accelerator():
-        return {}
-    options: dict[str, Any] = {"xla_backend_optimization_level": 0}
-    if jax.__version_info__ < (0, 11):  # later versions drop the older, quicker emitters
-        options["xla_cpu_use_fusion_emitters"] = False
-    return options
+    """On a CPU these compile faster, to a program that is a third slower."""
+    return {} if on_accelerator() else {"xla_backend_optimization_level": 0}
 
 
 @jax.custom_jvp

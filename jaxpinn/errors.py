@@ -2,8 +2,11 @@
 
 import difflib
 import math
+import warnings
 from collections.abc import Collection
 from typing import Any
+
+FLOAT32_REMEDY = "Make it with NumPy in float64, not with jax.numpy."
 
 
 class InputError(ValueError):
@@ -41,4 +44,16 @@ def finite_number(what: str, value: Any) -> float:
         number = math.nan
     if not math.isfinite(number):
         raise InputError(f"{what} must be a finite number; got {value!r}.")
+    if is_rounded(value):
+        warnings.warn(f"{what} is float32, which has seven digits. {FLOAT32_REMEDY}", stacklevel=2)
     return number
+
+
+def is_rounded(values: Any) -> bool:
+    """Whether they have less than double precision and have lost by it, as 0.1 has and 0.5 not."""
+    if str(getattr(values, "dtype", "")) not in ("float32", "float16", "bfloat16"):
+        return False
+    import numpy as np  # late, so that `--help` is quick
+
+    values = np.asarray(values, np.float32)
+    return not np.array_equal(values.astype(str).astype(float), values, equal_nan=True)

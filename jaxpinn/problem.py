@@ -55,6 +55,7 @@ class Problem:
     variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     builtin: str | None = field(default=None, init=False)  # for reloading and scoring, not solving
 
+    @precision("float64")
     def __post_init__(self) -> None:
         if not isinstance(self.domain, Domain):
             raise InputError(f"The domain must be a Box, Ball or Polygon; got {self.domain!r}.")
@@ -114,8 +115,8 @@ class Problem:
         return problem
 
     def for_recipe(self, name: str) -> "Problem":
-        """The problem as it is stated for a recipe."""
-        return self._changed(**self.variants[name], variants={}) if name in self.variants else self
+        """The problem as it is stated for a recipe, with its functions as they are now."""
+        return self._changed(**self.variants.get(name, {}), variants={})
 
     def _changed(self, **changes: Any) -> "Problem":
         problem = replace(self, **changes)

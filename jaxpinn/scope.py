@@ -1,6 +1,5 @@
 """What the argument names of a user's function mean."""
 
-import inspect
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,6 +14,7 @@ import numpy as np
 from jaxpinn.constants import Constant, Piecewise, Range, Unknown, unknowns
 from jaxpinn.errors import InputError, finite_number, require_choice, unknown
 from jaxpinn.expressions import Expression, Point, column, combine, number
+from jaxpinn.functions import UserFunction
 from jaxpinn.geometry import Domain, Regions
 from jaxpinn.series import Series
 from jaxpinn.taylor import Index, total
@@ -37,6 +37,7 @@ class Scope:
     definitions: Mapping[str, Callable] = field(default_factory=dict)
     ansatz: Callable | None = None
     side: int | None = None  # the region whose names these are; by default, the point's own
+    functions: dict[int, UserFunction] = field(default_factory=dict)  # those bound so far, by id
 
     @property
     def declared(self) -> list[str]:
@@ -100,33 +101,11 @@ class Scope:
         """The function's value, with each argument looked up by its name."""
         if not callable(function):
             raise InputError(f"{what} must be a function; got {function!r}.")
-        parameters = inspect.signature(function).parameters.values()
-        needed = [p for p in parameters if p.default is p.empty]
-        if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in needed):
-            raise InputError(f"{what} must name each argument; it takes *args or **kwargs.")
+        bound = self.functions.setdefault(id(function), UserFunction(function, what))
         try:
-            parts = [self.lookup(p.name) for p in needed]
+            return combine(bound, [self.lookup(name) for name in bound.arguments])
         except InputError as error:
             raise InputError(f"{what}: {error}") from None
-        positional = sum(p.kind is p.POSITIONAL_ONLY for p in needed)
-        keywords = [p.name for p in needed[positional:]]
-
-        def call(*values: jax.Array) -> Any:
-            named = dict(zip(keywords, values[positional:], strict=True))
-            try:
-                result = function(*values[:positional], **named)
-            except InputError:
-                raise
-            except jax.errors.JAXTypeError as error:
-                raise InputError(
-                    f"{what} must compute with jax.numpy, not numpy or math, and choose with "
-                    f"jnp.where, not if ({type(error).__name__})."
-                ) from error
-            except Exception as error:
-                raise InputError(f"{what} raised {type(error).__name__}: {error}") from error
-            return _scalars(result, what)
-
-        return combine(call, parts)
 
     def scalar(self, function: Callable, what: str) -> Expression:
         """`bind` for a function that must return one number."""
@@ -279,24 +258,3 @@ def collision(name: str) -> InputError:
         f"The name {name!r} collides with another coordinate, field, constant, definition or "
         "derivative. Rename it."
     )
-
-
-def _scalars(result: Any, what: str) -> Any:
-    """A function's result as one real scalar, or as a dict of them."""
-    if isinstance(result, tuple | list) or np.ndim(result) == 1:
-        result = {str(place): value for place, value in enumerate(result, 1)}
-    if isinstance(result, Mapping) and result:
-        return {str(key): _scalar(value, what) for key, value in result.items()}
-    return _scalar(result, what)
-
-
-def _scalar(value: Any, what: str) -> jax.Array:
-    is_number = isinstance(value, int | float | np.number | np.ndarray | jax.Array)
-    if not is_number or np.ndim(value) or jnp.iscomplexobj(value):
-        found = f"{value.dtype}{list(np.shape(value))}" if hasattr(value, "dtype") else repr(value)
-        raise InputError(
-            f"{what} must return a real scalar, or a tuple or dict of them; got {found}."
-        )
-    if jnp.issubdtype(jnp.result_type(value), bool):
-        raise InputError(f"{what} must return a residual, left - right, not a comparison.")
-    return jnp.asarray(value, jnp.result_type(float))

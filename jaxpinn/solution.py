@@ -36,6 +36,7 @@ class Solution:
         estimated_error: The relative L2 error as estimated with no reference, if it was judged.
         residuals: Each term's balanced residual on fresh points.
         standard_errors: Of each unknown; for an unknown field, their root mean square.
+        reached: The last time that was solved, if training stopped before the end; else None.
         history: A dict for each optimiser phase, and every 250 steps within one.
     """
 
@@ -51,6 +52,9 @@ class Solution:
         self.standard_errors = (
             dict.fromkeys(scope.unknowns, np.nan) | record.verdict.standard_errors
         )
+        time, end = self.domain.time, self.snapshot.frames[-1].high
+        unfinished = time is not None and end[time] < self.domain.high[time]
+        self.reached = float(end[time]) if unfinished else None
         self._evaluators: dict[tuple[str, Size], Evaluator] = {}
 
     def __repr__(self) -> str:
@@ -65,7 +69,8 @@ class Solution:
     def __call__(self, name: str | None = None, /, **coordinates: Any) -> np.ndarray:
         """A field (by default the only one, or u), definition, unknown or derivative, broadcast.
 
-        It is NaN at points that lie within the domain's bounds but not in it, as in a hole.
+        It is NaN at points that lie within the domain's bounds but not in it, as in a hole, and
+        at times beyond those `reached`.
         """
         return self.evaluate(self.snapshot, name, coordinates)
 
@@ -85,6 +90,8 @@ class Solution:
                 part = evaluator(snapshot, coords, self.domain.time)
                 if not self.domain.is_box and unneeded.keys() <= coordinates.keys():
                     part[self.domain.outside(coords)] = np.nan
+                if (time := self.domain.time) is not None and not unneeded:
+                    part[coords[time] > self._last_time(snapshot)] = np.nan
                 values.reshape(-1)[start : start + CHUNK] = part
         return values
 
@@ -107,6 +114,11 @@ class Solution:
         """Write a folder that `load` reads. One that holds a different run is refused."""
         with Workdir(path, self.record.identity) as workdir:
             workdir.save(self.record)
+
+    def _last_time(self, snapshot: Snapshot) -> float:
+        time = self.domain.time
+        end = snapshot.frames[-1].high[time]
+        return end if end < self.domain.high[time] else np.inf
 
     def _evaluator(self, name: str, size: Size) -> Evaluator:
         if (name, size) not in self._evaluators:

@@ -133,7 +133,7 @@ class _GpuBlock:
         return self.widen(self._load(ref, self.layout.reduce(1)), axis=0)
 
     def store(self, ref: Any, array: Array) -> None:
-        if self.interpret or not hasattr(plgpu, "store"):
+        if self.interpret:
             ref[...] = array
         else:
             plgpu.store(ref, array, optimized=False)
@@ -141,9 +141,7 @@ class _GpuBlock:
     def _load(self, ref: Any, layout: Any) -> Array:
         if self.interpret:
             return ref[...]
-        load: Callable = plgpu.load
-        index = [...] if jax.__version_info__ < (0, 11, 2) else []
-        return load(ref, *index, layout=layout, optimized=False)
+        return plgpu.load(ref, layout=layout, optimized=False)
 
     def _cast(self, array: Array, layout: Any) -> Array:
         return array if self.interpret else plgpu.layout_cast(array, layout)

@@ -10,17 +10,12 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import JaxprEqn, Literal
+from jax.extend.core import Jaxpr, JaxprEqn
 
 from jaxpinn.kernel.rewrites import NATIVE, REWRITES
+from jaxpinn.tracing.jaxprs import REARRANGEMENTS, evaluated, interpret
 
 Spread = Callable[[Any], jax.Array]  # a scalar or a vector -> a vector over the block's points
-
-CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint"}
-REARRANGEMENTS = {
-    *("broadcast_in_dim", "concatenate", "pad", "reshape", "rev", "slice"),
-    *("split", "squeeze", "stack", "transpose", "unstack"),
-}
 
 
 def on_block(f: Callable, spread: Spread, *arguments: Any) -> Any:
@@ -32,34 +27,23 @@ def on_block(f: Callable, spread: Spread, *arguments: Any) -> Any:
     return jax.tree.unflatten(jax.tree.structure(shapes), [result.item() for result in results])
 
 
-def _replay(traced: Any, operands: Sequence[np.ndarray], spread: Spread) -> list[np.ndarray]:
-    """Evaluate a jaxpr, open or closed."""
+def _replay(jaxpr: Jaxpr, operands: Sequence[np.ndarray], spread: Spread) -> list[np.ndarray]:
+    def known(value: np.ndarray) -> np.ndarray:
+        return _boxed([spread(x) for x in value.flat], value.shape)
 
-    def known(value: Any, aval: Any) -> np.ndarray:
-        return _boxed([spread(x) for x in np.asarray(value, aval.dtype).flat], aval.shape)
-
-    def read(var: Any) -> np.ndarray:
-        return known(var.val, var.aval) if isinstance(var, Literal) else values[var]
-
-    jaxpr = getattr(traced, "jaxpr", traced)
-    values = dict(zip(jaxpr.invars, operands, strict=True))
-    for var, value in zip(jaxpr.constvars, getattr(traced, "consts", ()), strict=True):
-        values[var] = known(value, var.aval)
-    for eqn in jaxpr.eqns:
-        name, inputs = eqn.primitive.name, [read(var) for var in eqn.invars]
-        if name in CALLS:
-            results = _replay(eqn.params.get("jaxpr") or eqn.params["call_jaxpr"], inputs, spread)
-        elif name in REARRANGEMENTS:
+    def apply(eqn: JaxprEqn, inputs: list[np.ndarray]) -> list[np.ndarray]:
+        if (name := eqn.primitive.name) in REARRANGEMENTS:
             results = _rearranged(eqn, inputs)
         elif name == "iota":
-            results = [known(_evaluated(eqn)[0], eqn.outvars[0].aval)]
+            results = [known(_evaluated(eqn)[0])]
         elif name == "reduce_sum":
             results = [np.add.reduce(inputs[0], eqn.params["axes"], keepdims=True)]
         else:
             results = [_elementwise(eqn, inputs, spread)]
-        for var, result in zip(eqn.outvars, results, strict=True):
-            values[var] = result.reshape(var.aval.shape)
-    return [read(var) for var in jaxpr.outvars]
+        shapes = [var.aval.shape for var in eqn.outvars]
+        return [result.reshape(shape) for result, shape in zip(results, shapes, strict=True)]
+
+    return interpret(jaxpr, operands, known, apply)
 
 
 def _elementwise(eqn: JaxprEqn, inputs: Sequence[np.ndarray], spread: Spread) -> np.ndarray:
@@ -83,8 +67,7 @@ def _rearranged(eqn: JaxprEqn, inputs: Sequence[np.ndarray]) -> list[np.ndarray]
 
 def _evaluated(eqn: JaxprEqn, *operands: np.ndarray) -> list[np.ndarray]:
     with jax.ensure_compile_time_eval():
-        results = eqn.primitive.bind(*operands, **eqn.params)
-    return [np.asarray(result) for result in jax.tree.leaves(results)]
+        return [np.asarray(result) for result in evaluated(eqn, *operands)]
 
 
 def _boxed(elements: Sequence[Any], shape: tuple[int, ...]) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Users' functions as jaxprs, and what those reveal that no sample of their values would."""
