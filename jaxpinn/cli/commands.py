@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import runpy
 import signal
 import sys
@@ -14,18 +15,20 @@ import numpy as np
 
 from jaxpinn import advice
 from jaxpinn.cli import process
-from jaxpinn.cli.flags import assignments, flagfile
+from jaxpinn.cli.flags import assignments, flagfile, recorded
 from jaxpinn.errors import InputError, require_choice
+from jaxpinn.geometry import TIME
+from jaxpinn.loading import load
 from jaxpinn.problem import Problem
 from jaxpinn.problems import CATALOGUE, with_labels
 from jaxpinn.recipes import resolve
-from jaxpinn.solution import load
 from jaxpinn.solver import solve as solve_one
 from jaxpinn.solver import solve_seeds
-from jaxpinn.tables import read_table
-from jaxpinn.workdir import RESULT
+from jaxpinn.tables import check_output, read_table
+from jaxpinn.workdir import FLAGS, RESULT
 
 PILOT_SECONDS = 20.0
+NO_STANDARD_ERROR = "(not to be trusted: the data do not determine it, or the fit failed)"
 
 
 def solve(flags: dict[str, Any]) -> int:
@@ -49,7 +52,7 @@ def solve(flags: dict[str, Any]) -> int:
     else:
         solutions = [solve_one(problem, **options)]
     if jax.process_index() == 0:
-        _print_result(Path(flags["workdir"]).expanduser())
+        _print_result(Path(flags["workdir"]))
     statuses = {solution.status for solution in solutions}
     if "interrupted" in statuses:
         return 128 + (signal.SIGTERM if terminated else signal.SIGINT)
@@ -58,14 +61,20 @@ def solve(flags: dict[str, Any]) -> int:
 
 def predict(flags: dict[str, Any]) -> int:
     process.prepare()
-    if Path(flags["output"]).resolve() == Path(flags["points"]).resolve():
+    output, points = check_output(flags["output"]), flags["points"]
+    if output.is_file() and os.path.exists(points) and output.samefile(points):
         raise InputError("--output is the --points file, whose other columns would be lost.")
-    problem = find_problem(flags["problem"], {}) if "problem" in flags else None
-    solution = load(flags["workdir"], problem)
-    table = read_table(flags["points"], solution.domain.names)
+    solution = load(flags["workdir"], _problem_as_solved(flags))
+    table = read_table(points, solution.domain.names, reserved=solution.fields)
     outside = solution.domain.outside(np.stack(list(table.columns.values())))
     table.refuse_rows(outside, f"the point is outside {solution.domain}")
-    solution.export(flags["output"], *flags.get("quantity", ()), **table.columns)
+    if (reached := solution.reached) is not None:
+        table.refuse_rows(
+            table.columns[TIME] > reached,
+            f"training stopped at {TIME} = {reached!r}, and later times were not solved. "
+            "Run the solve again with more time, or remove the later rows",
+        )
+    solution.export(output, *flags.get("quantity", ()), **table.columns)
     if solution.status != "converged":
         print(f"jaxpinn: this solution is {solution.status}. {solution.message}", file=sys.stderr)
     return 0
@@ -116,13 +125,35 @@ def find_problem(spec: str, constants: dict[str, float]) -> Problem:
     return problem.with_constants(**constants)
 
 
+def _problem_as_solved(flags: dict[str, Any]) -> Problem | None:
+    """The problem with the constants that the solve's flags set.
+
+    The others keep the file's values, so that `load` notices an edit to one of them.
+    """
+    if "problem" not in flags:
+        if "constant" in flags:
+            raise InputError("--constant needs --problem; a solution keeps its own constants.")
+        return None
+    workdir = Path(flags["workdir"])
+    if workdir.name.startswith("seed_") and not (workdir / FLAGS).exists():
+        workdir = workdir.absolute().parent
+    items = [*recorded("constant", workdir / FLAGS), *flags.get("constant", [])]
+    return find_problem(flags["problem"], assignments("constant", items))
+
+
 def _print_result(workdir: Path) -> None:
     result = json.loads((workdir / RESULT).read_text())
     print(f"{result['status']}: {result['message']}")
     for name, error in result["standard_errors"].items():
-        if None not in (error, value := result["constants"].get(name)):
-            print(f"{name} = {value:.7g} ± {error:.2g}")
-    error = "unknown" if result["relative_l2"] is None else f"{result['relative_l2']:.2e}"
+        if name in result["constants"]:  # an unknown field has no one value
+            value = _number(result["constants"][name], ".7g")
+            spread = NO_STANDARD_ERROR if error is None else f"± {error:.2g}"
+            print(f"{name} = {value} {spread}")
+    error = _number(result["relative_l2"], ".2e")
     if result.get("relative_l2_deviation") is not None:
         error += f" ± {result['relative_l2_deviation']:.2e} over {len(result['seeds'])} seeds"
     print(f"relative L2 error {error}; {result['seconds']:.0f} s; results in {workdir}")
+
+
+def _number(value: float | None, spec: str) -> str:
+    return "unknown" if value is None else format(value, spec)

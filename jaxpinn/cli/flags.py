@@ -2,6 +2,7 @@
 
 import os
 import textwrap
+from pathlib import Path
 from typing import Any
 
 from absl import flags
@@ -12,7 +13,7 @@ from jaxpinn.recipes import RECIPES, SETTINGS
 
 COMMANDS = {
     "solve": "Train on a problem; the same command again resumes it.",
-    "predict": "Evaluate a solution at the points of a CSV, TSV or NPZ file.",
+    "predict": "Evaluate a solution at the points of a file.",
     "advise": "Say whether a plain PINN or gPINN suits a problem, and why.",
     "problems": "List the built-in problems.",
 }
@@ -21,6 +22,7 @@ REQUIRED = {
     "predict": ["workdir", "points", "output"],
     "advise": ["problem"],
 }
+PATHS = ("problem", "workdir", "points", "output")  # a shell leaves the ~ of --output=~/u.csv
 DEFINERS: dict[Any, Any] = {
     int: flags.DEFINE_integer,
     float: flags.DEFINE_float,
@@ -45,10 +47,11 @@ OWN_FLAGS: dict[str, list[tuple[str, Any, str]]] = {
     ],
     "predict": [
         ("workdir", str, "The folder of a solve, or of a saved solution."),
-        ("points", str, "A file with a column for each coordinate."),
-        ("output", str, "The CSV, TSV, NPZ, VTK or VTU file to write."),
+        ("points", str, "A text, Excel, NPZ or MATLAB file with a column for each coordinate."),
+        ("output", str, "The CSV, TSV, NPZ, VTK or VTU file to write, or /dev/stdout."),
         ("quantity", list, "A field or derivative to write, such as u_x; all fields by default."),
         ("problem", str, "file.py:name, if the solution needs your problem's functions."),
+        ("constant", list, "name=value, for --problem; those of the solve's flags by default."),
     ],
     "problems": [],
 }
@@ -82,7 +85,8 @@ def parse(argv: list[str]) -> tuple[str | None, dict[str, Any]]:
     for name in REQUIRED.get(command, []):
         if not given.get(name):
             raise InputError(f"{command} needs --{name}: {values[name].help}")
-    return command, given
+    paths = [name for name in PATHS if isinstance(given.get(name), str)]  # solve's --points counts
+    return command, given | {name: os.path.expanduser(given[name]) for name in paths}
 
 
 def flagfile(given: dict[str, Any]) -> str:
@@ -90,7 +94,7 @@ def flagfile(given: dict[str, Any]) -> str:
     path, colon, name = given["problem"].rpartition(":")
     absolute: dict[str, Any] = {
         "problem": f"{os.path.abspath(path)}:{name}" if colon else name,
-        "workdir": os.path.abspath(os.path.expanduser(given["workdir"])),
+        "workdir": os.path.abspath(given["workdir"]),
     }
     lines = [
         f"--{flag}={item}"
@@ -100,6 +104,12 @@ def flagfile(given: dict[str, Any]) -> str:
     if any(len(line.splitlines()) > 1 for line in lines):
         raise InputError("A flag's value cannot hold a line break.")
     return "".join(f"{line}\n" for line in lines)
+
+
+def recorded(flag: str, path: Path) -> list[str]:
+    """A flag's values in a file that `flagfile` made, if there is one."""
+    lines = path.read_text("utf-8", "replace").splitlines() if path.is_file() else []
+    return [line.partition("=")[2] for line in lines if line.startswith(f"--{flag}=")]
 
 
 def assignments(flag: str, items: list[str]) -> dict[str, float]:

@@ -20,10 +20,11 @@ def devices(count):
 
 
 @pytest.fixture
-def job(python, heat_file, tmp_path):
+def job(lean_jaxpinn, heat_file, tmp_path):
     def start(name, *flags, **environment):
         where = f"--problem={heat_file}:problem", f"--workdir={tmp_path / name}"
-        return python("-m", "jaxpinn", "solve", *where, *SMALL, *flags, **environment)
+        environment["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # compiling outlasts the training
+        return lean_jaxpinn("solve", *where, *SMALL, *flags, **environment)
 
     return start
 
