@@ -21,6 +21,7 @@ nav:
   - verdict.md
   - troubleshooting.md
   - command-line.md
+  - files.md
   - devices.md
   - deepxde.md
   - performance.md

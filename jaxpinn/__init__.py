@@ -24,16 +24,16 @@ if TYPE_CHECKING:
     from jaxpinn.geometry import Ball as Ball
     from jaxpinn.geometry import Box as Box
     from jaxpinn.geometry import Polygon as Polygon
+    from jaxpinn.loading import load as load
     from jaxpinn.networks import MLP as MLP
     from jaxpinn.problem import Problem as Problem
     from jaxpinn.recipes import RECIPES as RECIPES
     from jaxpinn.recipes import Recipe as Recipe
     from jaxpinn.solution import Solution as Solution
-    from jaxpinn.solution import load as load
     from jaxpinn.solver import solve as solve
     from jaxpinn.solver import solve_seeds as solve_seeds
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _EXPORTS = {
     "advice": ["advise"],
@@ -49,10 +49,11 @@ _EXPORTS = {
     "constants": ["Piecewise", "Range", "Unknown"],
     "errors": ["InputError", "StorageError"],
     "geometry": ["Ball", "Box", "Polygon"],
+    "loading": ["load"],
     "networks": ["MLP"],
     "problem": ["Problem"],
     "recipes": ["RECIPES", "Recipe"],
-    "solution": ["Solution", "load"],
+    "solution": ["Solution"],
     "solver": ["solve", "solve_seeds"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

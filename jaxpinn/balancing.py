@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -10,6 +11,8 @@ from jaxpinn.objective import Batch, Objective, linearise_term
 from jaxpinn.taylor import total
 
 WAVENUMBER = 4.0  # of a typical disturbance, in radians across the domain
+FROZEN_POINTS = 24
+VARIATIONS = 3
 
 
 class Gauge(NamedTuple):
@@ -17,6 +20,7 @@ class Gauge(NamedTuple):
 
     responses: Any  # (residuals, outputs): the mean response to a smooth disturbance of an output
     residuals: Any  # (residuals, points), whose squares sum to a mean square
+    slopes: Any  # by index, (residuals, outputs, points): the linearisation at the first few points
 
 
 def gauge(objective: Objective, params: Any, batch: Batch) -> list[Gauge]:
@@ -35,7 +39,8 @@ def gauge(objective: Objective, params: Any, batch: Batch) -> list[Gauge]:
             )
             for slopes in rows
         ]
-        found.append(Gauge(batch.frame.scale * jnp.stack(responses), residuals))
+        few = jax.tree.map(lambda *each: jnp.stack(each)[..., 0, :FROZEN_POINTS], *rows)
+        found.append(Gauge(batch.frame.scale * jnp.stack(responses), residuals, few))
     return found
 
 
@@ -57,6 +62,14 @@ def telling_sizes(slopes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     others = (slopes * sizes) @ (1 - np.eye(len(sizes)))
     least = np.divide(others, slopes, out=np.full_like(others, np.inf), where=slopes > 0).min(0)
     return np.where(np.isfinite(least), least, 0)
+
+
+def size_of(values: np.ndarray, shares: np.ndarray | None = None) -> np.ndarray:
+    """The norm along the last axis or, lest an offset hide errors, a few times the variation."""
+    mean = np.average(values, -1, shares)
+    variation = np.sqrt(np.average((values - mean[..., None]) ** 2, -1, shares))
+    norm = np.hypot(mean, variation)
+    return np.clip(VARIATIONS * variation, norm / 1000, norm)
 
 
 def _inverse(sizes: np.ndarray) -> np.ndarray:

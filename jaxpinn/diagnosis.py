@@ -6,11 +6,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpinn.conditions import lower_derivatives
+from jaxpinn.errors import FLOAT32_REMEDY
 from jaxpinn.geometry import faces
 from jaxpinn.probing import probe_points, residuals_of
 from jaxpinn.problem import Problem
 from jaxpinn.supports import Between, OnFaces, OppositeSides, weighted
 from jaxpinn.taylor import Index
+from jaxpinn.tracing.rounding import rounds, single_precision_arrays
 
 LINES, STRIDES = 256, 32  # on which coefficients are followed
 LEAST_JUMP = 1e-3  # of the coefficient
@@ -84,6 +86,32 @@ def shortage(problem: Problem) -> str | None:
     from_one_end = len(domain.names) == 1 and counts.sum() >= highest
     if (counts.min() < highest // 2 and not from_one_end) or not counts.any():
         return domain.point_text(coords[:, counts.argmin()])
+    return None
+
+
+def directions_of_time(problem: Problem) -> dict[int, str]:
+    """The ways that time runs from its conditions, if they are all at one instant."""
+    domain, supports = problem.domain, [term.support for term in problem.condition_terms]
+    if domain.time is None or any(getattr(s, "axis", None) == domain.time for s in supports):
+        return {}
+    instants = {face.fixed.get(domain.time) for s in supports for face in s.faces} - {None}
+    if len(instants) != 1:
+        return {}
+    (instant,), (start, end) = instants, domain.bounds["t"]
+    ways = (1, "forwards", end), (-1, "backwards", start)
+    return {sign: name for sign, name, limit in ways if instant != limit}
+
+
+def single_precision(problem: Problem) -> str | None:
+    """A notice of the first function whose float32 numbers cap the accuracy."""
+    for function in problem.scope.functions.values():
+        if rounds(function.recording.jaxpr):
+            names = ", ".join(dict.fromkeys(single_precision_arrays(function.function)))
+            which = f"the float32 array {names}" if names else "a float32 number"
+            return (
+                f"{function.what} uses {which}, which caps the accuracy at seven digits. "
+                f"{FLOAT32_REMEDY}"
+            )
     return None
 
 

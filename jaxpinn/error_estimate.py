@@ -27,11 +27,13 @@ RESAMPLES = 256
 
 class Findings(NamedTuple):
     residuals: list[Any]  # by term, (residuals, points), weighted
+    means: list[Any]  # by term, (residuals,): their means, with their signs
     influence: Any  # (interior points,): the squared adjoint solution
     values: Any  # (quantities, coords), as are the next three
     correction: Any
     weakest: Any  # a disturbance that the problem barely resists, for a residual of norm one
     scatter: Any  # zero unless it is a fit
+    leeway: Any  # (quantities,): in a fit, how far a residual of one could move each at one point
 
 
 def examine(
@@ -77,7 +79,11 @@ def examine(
         parts = jnp.split(vector, np.cumsum(np.prod(shapes, axis=1))[:-1])
         return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
 
-    scatter = jnp.zeros_like(values)
+    def leeway_of(quantity: jax.Array) -> jax.Array:
+        direction, response = adjoint(jnp.zeros_like(values).at[quantity, 0].set(1))
+        return jnp.abs(push(direction)[quantity, 0]) / jnp.linalg.norm(response)
+
+    scatter, leeway = jnp.zeros_like(values), jnp.zeros(len(values), values.dtype)
     if fits:  # a few readings show their own sizes poorly, so each also takes its term's mean
         squares = [(part + part.mean(axis=1, keepdims=True)) / 2 for part in by_term(residuals**2)]
         signs = jax.random.rademacher(jax.random.key(0), (RESAMPLES, len(residuals)), params.dtype)
@@ -87,5 +93,8 @@ def examine(
             0
         ]
         scatter = jnp.sqrt(variance / RESAMPLES)
+        leeway = jax.lax.map(leeway_of, jnp.arange(len(values)))
     influence = by_term(jnp.sum(responses**2, axis=0))[0].sum(axis=0)
-    return Findings(by_term(residuals), influence, values, changes[0], changes[1], scatter)
+    terms = by_term(residuals)
+    means = [part @ points.weight for part, points in zip(terms, batch.points, strict=True)]
+    return Findings(terms, means, influence, values, changes[0], changes[1], scatter, leeway)

@@ -41,14 +41,15 @@ class Evaluator:
         return np.concatenate(parts, axis=-1)[..., :count]
 
     def __call__(self, snapshot: Snapshot, coords: np.ndarray, time: int | None) -> np.ndarray:
-        """A scalar expression, each point from the time window that holds it."""
-        values = np.empty(coords.shape[1], self.model.dtype)
-        owners = np.zeros(len(values), np.int16)
-        if len(snapshot.frames) > 1:
-            owners[:] = np.searchsorted([f.high[time] for f in snapshot.frames[:-1]], coords[time])
-        for number, (params, frame) in enumerate(
-            zip(snapshot.params, snapshot.frames, strict=True)
-        ):
-            if (owned := owners == number).any():
-                values[owned] = self.in_window(params, frame, snapshot.constants, coords[:, owned])
+        """The same, with each point from the time window that holds it."""
+        owners, values = snapshot.owners(coords, time), None
+        for number in np.flatnonzero(np.bincount(owners)):
+            owned, frame = owners == number, snapshot.frames[number]
+            found = self.in_window(
+                snapshot.params[number], frame, snapshot.constants, coords[:, owned]
+            )
+            if values is None:
+                values = np.empty((*found.shape[:-1], len(owners)), self.model.dtype)
+            values[..., owned] = found
+        assert values is not None
         return values

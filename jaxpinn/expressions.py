@@ -1,7 +1,7 @@
 """Functions of one point and of the network's jet there, and their total derivatives."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -27,6 +27,8 @@ class Expression:
     indices: frozenset[Index] = frozenset()  # the network's derivatives that it reads
     reads: frozenset[tuple[str, Index]] = frozenset()  # the same, by field and before any ansatz
     uses_normal: bool = False
+    # The definitions, and the fields of an ansatz, that it differentiates, with the axes in turn.
+    differentiates: frozenset[tuple[str, tuple[int, ...]]] = frozenset()
 
     def derivative(self, axis: int) -> "Expression":
         """The total derivative along a coordinate: a jet's tangent is the jet one order up."""
@@ -43,7 +45,7 @@ class Expression:
 
         indices = self.indices | {shift(index, axis) for index in self.indices}
         reads = self.reads | {(field, shift(index, axis)) for field, index in self.reads}
-        return Expression(evaluate, indices, reads, self.uses_normal)
+        return replace(self, evaluate=evaluate, indices=indices, reads=reads)
 
     def on_points(
         self, coords: Any, jet: Jet, columns: Mapping[str, Any], constants: Mapping[str, Any]
@@ -63,6 +65,7 @@ def combine(f: Callable[..., Any], parts: Iterable[Expression]) -> Expression:
         frozenset().union(*(part.indices for part in parts)),
         frozenset().union(*(part.reads for part in parts)),
         any(part.uses_normal for part in parts),
+        frozenset().union(*(part.differentiates for part in parts)),
     )
 
 

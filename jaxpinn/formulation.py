@@ -10,7 +10,7 @@ from jaxpinn.conditions import lower_derivatives
 from jaxpinn.errors import InputError
 from jaxpinn.expressions import Expression, column, combine, gather
 from jaxpinn.geometry import Domain
-from jaxpinn.probing import PROBES, negligible, probe, probe_points
+from jaxpinn.probing import negligible, probe, probe_points
 from jaxpinn.problem import Problem
 from jaxpinn.scope import Scope
 from jaxpinn.supports import (
@@ -51,23 +51,6 @@ def formulate(problem: Problem) -> Formulation:
     ]
     conditions += [_smoothness(problem.scope, name) for name in problem.scope.unknown_fields]
     return Formulation(tuple(conditions), periodic, _carried_between_windows(problem))
-
-
-def fingerprint(problem: Problem) -> dict[str, list[float]]:
-    """Numbers that tell this problem from another, and that a workdir can hold instead of code."""
-    scope, fields = problem.scope, _fields(problem)
-    prints = {"fields": probe(scope, fields, probe_points(scope, fields)).ravel().tolist()}
-    for term in problem.interior, *problem.condition_terms:
-        points = probe_points(scope, term)
-        parts = np.array_split(probe(scope, term, points), PROBES, axis=-1)
-        sums = [*(part.sum(axis=-1) for part in parts), points.coords.sum(axis=-1)[:, :2]]
-        prints[", ".join(term.names)] = np.concatenate(sums, axis=None).tolist()
-    return prints
-
-
-def _fields(problem: Problem) -> Term:
-    values = gather(map(problem.scope.lookup, problem.fields))
-    return Term(tuple(problem.fields), values, problem.interior.support)
 
 
 def _smoothness(scope: Scope, name: str) -> Term:
@@ -114,7 +97,7 @@ def _smoothly_periodic(problem: Problem, axis: int) -> bool:
     scope, ends = problem.scope, (problem.domain.low[axis], problem.domain.high[axis])
     if scope.regions:
         return False
-    for term in _fields(problem), problem.interior, *problem.condition_terms:
+    for term in problem.field_values, problem.interior, *problem.condition_terms:
         if isinstance(term.support, Measured | OppositeSides | Integrated):
             continue
         if any(axis in face.fixed for face in term.support.faces):
@@ -143,6 +126,6 @@ def _carried_between_windows(problem: Problem) -> dict[str, Expression]:
             return {}
     if problem.ansatz is not None:  # it may build in a condition at the end time
         at_end = _moved(probe_points(scope, problem.interior), time, domain.high[time])
-        if _pinned(scope, _fields(problem), at_end):
+        if _pinned(scope, problem.field_values, at_end):
             return {}
     return lower_derivatives(scope, problem.interior.expression, time, at_least=0)

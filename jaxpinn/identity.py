@@ -8,12 +8,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxpinn import constants, geometry
-from jaxpinn.formulation import fingerprint
+from jaxpinn import constants, fingerprint, geometry
 from jaxpinn.geometry import Box, Regions
 from jaxpinn.model import Frame, Model
 from jaxpinn.problem import Problem
-from jaxpinn.recipes import Recipe
+from jaxpinn.recipes import SETTINGS, Recipe
 from jaxpinn.scope import Scope
 
 
@@ -35,7 +34,6 @@ def identify(
 
 
 def describe_problem(problem: Problem) -> dict[str, Any]:
-    probes = {name: np.nan_to_num(values).tolist() for name, values in fingerprint(problem).items()}
     bounds = [[name, *interval] for name, interval in problem.domain.bounds.items()]
     special = {k: v for k, v in problem.constants.items() if k not in problem.scope.numbers}
     optional = {
@@ -43,7 +41,8 @@ def describe_problem(problem: Problem) -> dict[str, Any]:
         "regions": [[name, shape.describe()] for name, shape in problem.regions.items()],
         "constants": [[name, constants.describe(value)] for name, value in special.items()],
     }
-    described = {"domain": bounds, "fields": list(problem.fields), "probes": probes}
+    described = {"domain": bounds, "fields": list(problem.fields)}
+    described |= {"probes": fingerprint.probes(problem), "traces": fingerprint.traces(problem)}
     return json.loads(json.dumps(described | {k: v for k, v in optional.items() if v}))
 
 
@@ -56,6 +55,10 @@ def rebuild_scope(identity: Mapping[str, Any]) -> Scope:
     special = {name: constants.rebuild(value) for name, value in saved.get("constants", ())}
     known = identity["constants"] | special
     return Scope(domain, tuple(saved["fields"]), known, Regions(domain, regions))
+
+
+def rebuild_recipe(identity: Mapping[str, Any]) -> Recipe:
+    return Recipe(identity["recipe"], **{name: identity[name] for name in SETTINGS})
 
 
 def describe_network(model: Model) -> dict[str, Any]:
@@ -81,8 +84,12 @@ def differences(saved: Mapping[str, Any], given: Mapping[str, Any], dtype: str) 
 
 
 def same(saved: Any, given: Any, dtype: str, probed: bool = False) -> bool:
-    """Equality, except that probe values may differ by rounding, as between devices."""
+    """Whether nothing shows a difference. Probes may differ by rounding, as between devices."""
     if isinstance(saved, dict) and isinstance(given, dict):
+        if isinstance(saved.get("domain"), list):  # a problem
+            if not _may_agree(saved.get("traces"), given.get("traces")):
+                return False
+            saved, given = saved | {"traces": None}, given | {"traces": None}
         return saved.keys() == given.keys() and all(
             same(saved[key], given[key], dtype, probed or key == "probes") for key in saved
         )
@@ -90,3 +97,16 @@ def same(saved: Any, given: Any, dtype: str, probed: bool = False) -> bool:
         return saved == given
     slack = 1e3 * np.finfo(dtype).eps * np.abs(saved).max()
     return len(saved) == len(given) and np.allclose(saved, given, rtol=0, atol=slack)
+
+
+def is_proven(saved: Mapping[str, Any], given: Mapping[str, Any]) -> bool:
+    """Whether the traces of two problems that are the `same` leave no doubt of it."""
+    old, new = saved.get("traces"), given.get("traces")
+    return bool(old and new and old["whole"] == new["whole"])
+
+
+def _may_agree(saved: Mapping[str, str] | None, given: Mapping[str, str] | None) -> bool:
+    """Another JAX may trace the same function into other operations, but keeps its numbers."""
+    if not (saved and given) or saved["whole"] == given["whole"]:
+        return True
+    return saved["jax"] != given["jax"] and saved["numbers"] == given["numbers"]

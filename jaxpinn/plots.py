@@ -47,10 +47,13 @@ class View:
         self.fields = {name: solution(name, **mesh, **self.held) for name in shown}
         order = [*map(domain.names.index, self.names)]
         self.exact = None if exact is None else exact.transpose(order)
+        self.reached = solution.reached
 
     def draw(self, axes: Any, values: np.ndarray, title: str, **style: Any) -> None:
         held = "".join(f", {name} = {value:g}" for name, value in list(self.held.items())[:2])
         axes.set(title=title + held, xlabel=self.names[0])
+        if self.reached is not None:
+            self._mark_unsolved(axes, self.reached)
         if values.ndim == 1:
             axes.plot(self.axes[0], values)
             return
@@ -60,6 +63,13 @@ class View:
         image = axes.imshow(values.T, origin="lower", extent=extent, aspect=aspect, **style)
         axes.set_ylabel(self.names[1])
         axes.figure.colorbar(image, ax=axes)
+
+    def _mark_unsolved(self, axes: Any, reached: float) -> None:
+        note = f"not solved beyond t = {reached:g}"
+        if self.names[0] == TIME:
+            axes.axvspan(reached, self.axes[0][-1], color="0.85", hatch="/", fill=False)
+        if self.names[0] == TIME or self.held[TIME] > reached:
+            axes.text(0.98, 0.5, note, ha="right", transform=axes.transAxes, backgroundcolor="w")
 
 
 def problem_figure(domain: Domain, points: Mapping[str, np.ndarray]) -> Figure:
@@ -103,7 +113,8 @@ def error_figure(view: View) -> Figure:
     figure, panels = _panels(1)
     ((name, values),) = view.fields.items()
     error = np.abs(values - view.exact) + 1e-300
-    style = {"norm": LogNorm(error.max() / 1e4, error.max(), clip=True), "cmap": "magma"}
+    largest = np.nanmax(error)
+    style = {"norm": LogNorm(largest / 1e4, largest, clip=True), "cmap": "magma"}
     view.draw(panels[0, 0], error, f"|{name} − reference|", **style)
     return figure
 
@@ -116,7 +127,12 @@ def slices_figure(view: View) -> Figure:
             if view.exact is not None:
                 axes.plot(view.axes[1], view.exact[at], color="0.75", lw=4, label="reference")
             axes.plot(view.axes[1], values[at], lw=1.2, label="jaxpinn")
-            axes.set(title=f"{view.names[0]} = {view.axes[0][at]:g}", xlabel=view.names[1])
+            unsolved = ", not solved" * bool(
+                view.reached is not None and np.isnan(values[at]).all()
+            )
+            axes.set(
+                title=f"{view.names[0]} = {view.axes[0][at]:g}{unsolved}", xlabel=view.names[1]
+            )
         row[0].set_ylabel(name)
     figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
     return figure

@@ -9,7 +9,7 @@ import numpy as np
 from jaxpinn.constants import SPECIAL, Range, checked
 from jaxpinn.devices import precision
 from jaxpinn.errors import InputError, finite_number, require_choice
-from jaxpinn.expressions import combine, number
+from jaxpinn.expressions import combine, gather, number
 from jaxpinn.geometry import Domain, Regions
 from jaxpinn.geometry.domain import Ranged
 from jaxpinn.probing import probe_points, residuals_of
@@ -71,7 +71,9 @@ class Problem:
             self.scope.lookup(name)
         self.stages = self._stages()
         self.interior = self._interior()
-        self.condition_terms = [self._condition(*item) for item in self._named_conditions()]
+        values = gather(map(self.scope.lookup, self.fields))
+        self.field_values = Term(tuple(self.fields), values, self.interior.support)
+        self.condition_terms = [self._condition(*item) for item in self.named_conditions().items()]
         used = {name for term in (self.interior, *self.condition_terms)
                 for name, _ in term.expression.reads}  # fmt: skip
         if unused := [name for name in self.fields if name not in used]:
@@ -97,7 +99,7 @@ class Problem:
         from jaxpinn import plots
 
         points = {"equation": probe_points(self.scope, self.interior, 2000)}
-        for (name, _), term in zip(self._named_conditions(), self.condition_terms, strict=True):
+        for name, term in zip(self.named_conditions(), self.condition_terms, strict=True):
             points[name] = probe_points(self.scope, term, 200)
         flat = {name: drawn.coords.reshape(len(drawn.coords), -1) for name, drawn in points.items()}
         return plots.problem_figure(self.domain, flat)
@@ -117,6 +119,12 @@ class Problem:
     def for_recipe(self, name: str) -> "Problem":
         """The problem as it is stated for a recipe, with its functions as they are now."""
         return self._changed(**self.variants.get(name, {}), variants={})
+
+    def named_conditions(self) -> dict[str, Any]:
+        if isinstance(self.conditions, Mapping):
+            return {str(name): condition for name, condition in self.conditions.items()}
+        listed = self.conditions if isinstance(self.conditions, Sequence) else [self.conditions]
+        return {f"{type(c).__name__.lower()}_{number}": c for number, c in enumerate(listed, 1)}
 
     def _changed(self, **changes: Any) -> "Problem":
         problem = replace(self, **changes)
@@ -176,12 +184,6 @@ class Problem:
             parts.append(combine(_masked, [within, term.expression]))
         names = tuple(f"{name} in {region}" for region in self.regions for name in term.names)
         return Term(names, combine(lambda *a: sum(a, ()), parts), term.support)
-
-    def _named_conditions(self) -> list[tuple[str, Any]]:
-        if isinstance(self.conditions, Mapping):
-            return [(str(name), condition) for name, condition in self.conditions.items()]
-        listed = self.conditions if isinstance(self.conditions, Sequence) else [self.conditions]
-        return [(f"{type(c).__name__.lower()}_{number}", c) for number, c in enumerate(listed, 1)]
 
     def _condition(self, name: str, condition: Any) -> Term:
         if name == "equation":

@@ -5,7 +5,7 @@ import math
 import platform
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -13,13 +13,14 @@ import numpy as np
 from jaxpinn import __version__, accuracy
 from jaxpinn.errors import StorageError
 from jaxpinn.geometry import grid
-from jaxpinn.solution import Solution
+from jaxpinn.state import STATUSES
 from jaxpinn.workdir import HISTORY, PLOTS, RESULT, Workdir
 
-STATUSES = "failed", "interrupted", "unconverged", "converged"  # worst first
+if TYPE_CHECKING:
+    from jaxpinn.solution import Solution
 
 
-def write(solution: Solution, workdir: Workdir, plots: bool) -> dict[str, Any]:
+def write(solution: "Solution", workdir: Workdir, plots: bool) -> dict[str, Any]:
     """An interrupted run is neither scored nor plotted, since its time may be short."""
     finished = solution.status != "interrupted"
     workdir.write(HISTORY, "".join(json.dumps(entry) + "\n" for entry in solution.history))
@@ -52,7 +53,7 @@ def write_ensemble(results: list[dict[str, Any]], workdir: Workdir) -> None:
     workdir.write(RESULT, json.dumps(summary, indent=2, allow_nan=False) + "\n")
 
 
-def summarise(solution: Solution, scored: bool) -> dict[str, Any]:
+def summarise(solution: "Solution", scored: bool) -> dict[str, Any]:
     state, identity = solution.record.state, solution.record.identity
     reached = solution.snapshot.constants == identity["constants"]
     snapshots = [stage.snapshot or solution.snapshot for stage in state.stages]
@@ -79,6 +80,7 @@ def summarise(solution: Solution, scored: bool) -> dict[str, Any]:
         "relative_l2": _finite(errors[-1].relative_l2),
         "max_error": _finite(errors[-1].max_error),
         "estimated_error": _finite(solution.estimated_error),
+        "reached": solution.reached,
         "residuals": {name: _finite(value) for name, value in solution.residuals.items()},
         "problem": solution.record.outline["builtin"],
         "constants": {

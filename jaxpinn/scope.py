@@ -20,6 +20,7 @@ from jaxpinn.series import Series
 from jaxpinn.taylor import Index, total
 
 MAX_ORDER = 10
+REGION = "the region"  # a column that, if a point has it, stands in for its own region
 DEGREES = {0: 0, 1: 40, 2: 18, 3: 9}  # of an unknown, by how many coordinates it varies with
 
 
@@ -145,7 +146,10 @@ class Scope:
             return self.by_region([self._output(row, name, index) for row in rows])
         for axis in axes:
             expression = expression.derivative(axis)
-        return expression
+        if name in self.unknowns:
+            return expression
+        steps = {(name, tuple(axes[: done + 1])) for done in range(len(axes))}
+        return replace(expression, differentiates=expression.differentiates | steps)
 
     def by_region(self, choices: Sequence[Expression]) -> Expression:
         """At each point, the choice for its region."""
@@ -157,8 +161,12 @@ class Scope:
                 owner, *(jnp.asarray(v, jnp.result_type(float)) for v in values)
             )
 
-        owner = Expression(lambda p: self.regions.owner(jax.lax.stop_gradient(p.coords), jnp))
-        return combine(choose, [owner, *choices])
+        def owner(point: Point) -> jax.Array:
+            if REGION in point.columns:
+                return point.columns[REGION].astype(int)
+            return self.regions.owner(jax.lax.stop_gradient(point.coords), jnp)
+
+        return combine(choose, [Expression(owner), *choices])
 
     def normal(self, axis: int) -> Expression:
         return replace(column(f"n_{self.domain.names[axis]}"), uses_normal=True)

@@ -1,25 +1,22 @@
-"""A trained solution: evaluate it, plot it, save it and load it."""
+"""A trained solution: evaluate it, plot it and save it."""
 
 import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import flax.linen as nn
 import numpy as np
 
+from jaxpinn import report
 from jaxpinn.devices import precision
 from jaxpinn.errors import InputError, require_choice
 from jaxpinn.evaluation import Evaluator
-from jaxpinn.identity import describe_network, describe_problem, rebuild_scope, same
+from jaxpinn.identity import describe_network
 from jaxpinn.model import Model, Size
-from jaxpinn.networks import MLP
 from jaxpinn.problem import Problem
-from jaxpinn.problems import CATALOGUE
-from jaxpinn.problems.labels import LABELS
 from jaxpinn.scope import Scope
 from jaxpinn.state import Record, Snapshot
-from jaxpinn.tables import write_table
-from jaxpinn.workdir import Workdir, read_record
+from jaxpinn.tables import check_output, write_table
+from jaxpinn.workdir import PLOTS, RESULT, Workdir
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -97,6 +94,7 @@ class Solution:
 
     def export(self, path: str | os.PathLike, /, *names: str, **coordinates: Any) -> None:
         """Write the named quantities, or all fields, at points to a CSV, TSV, NPZ or VTK file."""
+        path = check_output(path)
         points = dict(
             zip(self.domain.names, map(np.ravel, self._broadcast(coordinates)), strict=True)
         )
@@ -111,9 +109,15 @@ class Solution:
         return plots.solution_figure(self)
 
     def save(self, path: str | os.PathLike) -> None:
-        """Write a folder that `load` reads. One that holds a different run is refused."""
+        """Write a folder that `load` reads.
+
+        One that holds a different run, or a better answer from the same settings, is refused.
+        """
         with Workdir(path, self.record.identity) as workdir:
+            workdir.refuse_to_worsen(self.record)
             workdir.save(self.record)
+            if (workdir.path / RESULT).exists():
+                report.write(self, workdir, plots=(workdir.path / PLOTS).exists())
 
     def _last_time(self, snapshot: Snapshot) -> float:
         time = self.domain.time
@@ -144,9 +148,11 @@ class Solution:
         if missing := [name for name in names if name not in coordinates]:
             raise InputError(f"The coordinate {missing[0]} is missing; give each of {names}.")
         try:
-            return np.broadcast_arrays(*(np.asarray(coordinates[name], float) for name in names))
+            given = (np.asanyarray(coordinates[name]) for name in names)
+            real = (array.astype(float, casting="same_kind", copy=False) for array in given)
+            return np.broadcast_arrays(*(np.ma.filled(array, np.nan) for array in real))
         except (TypeError, ValueError) as error:
-            raise InputError(f"Coordinates must be numbers that broadcast: {error}") from None
+            raise InputError(f"Coordinates must be real numbers that broadcast: {error}") from None
 
     def _refuse_beyond_bounds(self, coords: np.ndarray) -> None:
         if (beyond := self.domain.beyond_bounds(coords)).any():
@@ -164,48 +170,3 @@ def outline(problem: Problem, model: Model) -> dict[str, Any]:
         "periodic": model.periodic,
         "mlp": describe_network(model) if model.carries_jets else None,
     }
-
-
-def load(
-    path: str | os.PathLike, problem: Problem | None = None, network: nn.Module | None = None
-) -> Solution:
-    """Read a workdir or a saved solution; this runs no stored code.
-
-    Pass the `problem` if it is your own and has an ansatz (or you want its definitions), and the
-    `network` if it is not the built-in MLP. Stored probe values refuse one that does not match.
-    """
-    record = read_record(path)
-    with precision(record.identity["dtype"]):
-        scope = _scope(record, problem, path)
-        return Solution(record, scope, _model(record, scope, network, path))
-
-
-def _scope(record: Record, problem: Problem | None, path: str | os.PathLike) -> Scope:
-    identity, saved = record.identity, record.identity["problem"]
-    if problem is None and record.outline["builtin"] in CATALOGUE:
-        problem = CATALOGUE[record.outline["builtin"]](**identity["constants"])
-        probes = saved["probes"].items()  # labels are data, which evaluating does not need
-        saved = saved | {"probes": {k: v for k, v in probes if not k.startswith(f"{LABELS}[")}}
-    if problem is None and record.outline["has_ansatz"]:
-        raise InputError(f"{path} needs its problem's ansatz: pass problem= (or --problem).")
-    if problem is None:
-        return rebuild_scope(identity)
-    problem = problem.for_recipe(identity["recipe"])
-    if problem.scope.numbers.keys() == identity["constants"].keys():
-        problem = problem.with_constants(**identity["constants"])
-        if same(saved, describe_problem(problem), identity["dtype"]):
-            return problem.scope
-    raise InputError(f"The problem given is not the one that was solved in {path}.")
-
-
-def _model(
-    record: Record, scope: Scope, network: nn.Module | None, path: str | os.PathLike
-) -> Model:
-    identity, mlp = record.identity, record.outline["mlp"]
-    if network is None and mlp is None:
-        raise InputError(f"{path} was trained with your own network: pass network=.")
-    periodic, dtype = tuple(record.outline["periodic"]), identity["dtype"]
-    model = Model(network or MLP(**mlp), periodic, scope.outputs, dtype, scope.series)
-    if network and not same(mlp or identity["network"], describe_network(model), dtype):
-        raise InputError(f"The network given is not the one that was trained in {path}.")
-    return model

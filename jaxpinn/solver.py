@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import repeat
 from pathlib import Path
@@ -12,8 +13,9 @@ import flax.linen as nn
 
 from jaxpinn import report
 from jaxpinn.devices import agreed, few_blas_threads, on_accelerator, precision
+from jaxpinn.diagnosis import single_precision
 from jaxpinn.errors import InputError, StorageError
-from jaxpinn.identity import identify
+from jaxpinn.identity import identify, is_proven
 from jaxpinn.options import Options, checked_seed
 from jaxpinn.problem import Problem
 from jaxpinn.progress import Display
@@ -22,6 +24,7 @@ from jaxpinn.solution import Solution, outline
 from jaxpinn.state import Record, Verdict
 from jaxpinn.training.curriculum import new_run
 from jaxpinn.training.driver import Clock, conclude, deferred_signals, drive
+from jaxpinn.training.judgement import judge_afresh
 from jaxpinn.training.programs import Programs
 from jaxpinn.training.run import Run
 from jaxpinn.training.staging import stages_of
@@ -106,6 +109,8 @@ def _solve(
     options = Options(problem, **given)
     clock = Clock(options.time_limit)
     with precision(options.dtype), few_blas_threads(), contextlib.ExitStack() as stack:
+        if options.dtype == "float64" and (notice := single_precision(options.problem)):
+            warnings.warn(notice, stacklevel=3)
         seeds = _Seeds(options, folders)
         signals = stack.enter_context(deferred_signals())
         top = seeds.claim(stack, parent)
@@ -157,6 +162,9 @@ class _Seeds:
                 self.workdirs.append(workdir)
                 if saved := workdir.resume():
                     run.state = saved.state
+                    proven = is_proven(saved.identity["problem"], self.identity["problem"])
+                    if not proven and judge_afresh(run, saved.verdict) is None:
+                        raise workdir.another_run(["its answer does not satisfy this problem"])
         return top
 
     def records(self, verdicts: Sequence[Verdict] = ()) -> list[Record]:

@@ -2,7 +2,8 @@
 
 import enum
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,6 +11,9 @@ import numpy as np
 
 from jaxpinn.model import Frame, Size
 from jaxpinn.supports import Points
+
+STATUSES = "failed", "interrupted", "unconverged", "converged"  # worst first
+CLEARLY_WORSE = 3  # times an estimate; equal runs differ by less
 
 
 class Fitting(enum.IntEnum):
@@ -49,6 +53,13 @@ class Snapshot:
     frames: list[Frame]
     params: list[np.ndarray]
 
+    def owners(self, coords: np.ndarray, time: int | None) -> np.ndarray:
+        """The number of the window that holds each of `coords` (coordinates, points)."""
+        if len(self.frames) == 1:
+            return np.zeros(coords.shape[1], np.int16)
+        ends = [frame.high[time] for frame in self.frames[:-1]]
+        return np.searchsorted(ends, coords[time]).astype(np.int16)
+
 
 @dataclass
 class Stage:
@@ -57,6 +68,13 @@ class Stage:
     points: int = 0
     mean_residual: float = math.nan  # after the first training; the difficulty ratio compares these
     snapshot: Snapshot | None = None  # of a finished stage
+
+
+class Doubt(NamedTuple):
+    """An error that residuals at random points do not show, with its cause, place and remedy."""
+
+    error: float
+    message: str
 
 
 class Survey(NamedTuple):
@@ -69,6 +87,13 @@ class Survey(NamedTuple):
     scatter: float = 0.0  # the error that this noise causes
     standard_errors: Mapping[str, float] = {}  # by unknown, in its own units
     uncertainties: Mapping[str, float] = {}  # the same, relative to its value
+    misfits: Mapping[str, float] = {}  # by term of measurements: its residual, noise included
+    conflict: float = 0.0  # how far apart the conditions may be, given how they are missed
+    leverage: float = 1.0  # by which a residual harms a small field more than the others
+    worst_field: str = ""
+    sizes: Sequence[float] = ()  # by field, what its error is relative to
+    is_all_error: bool = False  # whether correcting the fields would leave next to nothing
+    doubts: Sequence["Doubt"] = ()
 
 
 @dataclass
@@ -109,11 +134,23 @@ class RunState:
 
 @dataclass
 class Verdict:
-    status: str  # "converged", "unconverged", "interrupted" or "failed"
+    status: str
     message: str
     estimated_error: float | None = None
     residuals: dict[str, float] = field(default_factory=dict)  # balanced, on fresh points, by term
     standard_errors: dict[str, float] = field(default_factory=dict)  # by unknown
+    tolerance: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.tolerance is None:  # formats 1 to 3 have it in the message alone
+            stated = re.search(r"is (?:within|above) (\d[\d.e+-]*)[.;](?: |$)", self.message)
+            self.tolerance = float(stated[1]) if stated else None
+
+    def is_clearly_worse(self, other: "Verdict") -> bool:
+        if STATUSES.index(self.status) < STATUSES.index(other.status):
+            return True
+        own, others = (v.estimated_error for v in (self, other))
+        return others is not None and (own is None or own > CLEARLY_WORSE * others)
 
 
 @dataclass
@@ -132,6 +169,7 @@ SAVED_TYPES = (
     RunState,
     Answer,
     Survey,
+    Doubt,
     Stage,
     Snapshot,
     Window,

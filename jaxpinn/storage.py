@@ -4,13 +4,14 @@ A checkpoint is a JSON description, with its format version and a digest, and on
 that holds every NumPy array. Reading one builds only the listed types and runs no stored code.
 """
 
+import contextlib
 import dataclasses
 import hashlib
 import json
 import logging
 import math
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ import numpy as np
 
 from jaxpinn.errors import InputError, StorageError
 
-FORMAT_VERSION = 3  # each only added fields with defaults, so earlier ones read as they are
+FORMAT_VERSION = 4  # each only added fields with defaults, so earlier ones read as they are
 
 logger = logging.getLogger("jaxpinn")
 
@@ -33,6 +34,19 @@ class Packed(NamedTuple):
         return hashlib.sha256(self.tree.encode() + self.data.tobytes()).hexdigest()
 
 
+@contextlib.contextmanager
+def _sparing_the_root_logger() -> Iterator[None]:
+    """Orbax logs through absl, which configures the root logger for good if that has no handler."""
+    stand_in = logging.StreamHandler()
+    stand_in.setLevel(logging.WARNING)  # as Python's handler of last resort
+    if not logging.root.handlers:
+        logging.root.addHandler(stand_in)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(stand_in)
+
+
 def pack(tree: Any) -> Packed:
     data = bytearray(1)  # Orbax refuses an empty array
     text = json.dumps(_encode(tree, data), allow_nan=False)
@@ -44,6 +58,7 @@ def steps(folder: Path) -> list[int]:
     return sorted(int(path.name) for path in folder.glob("*") if path.name.isdigit())
 
 
+@_sparing_the_root_logger()
 def save(folder: Path, packed: Packed) -> None:
     """Add a checkpoint, and keep the one before it to fall back on."""
     import orbax.checkpoint as ocp
@@ -106,6 +121,7 @@ def _manager(folder: Path) -> Any:
     return ocp.CheckpointManager(folder.resolve(), options=options)
 
 
+@_sparing_the_root_logger()
 def _read(folder: Path, step: int) -> Packed:
     """Read one checkpoint alone: a manager would fail on any damaged one in the folder."""
     import orbax.checkpoint as ocp

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from jaxpinn import storage
 from jaxpinn.errors import InputError, StorageError
-from jaxpinn.identity import differences
+from jaxpinn.identity import differences, is_proven
 from jaxpinn.state import SAVED_TYPES, Record
 
 IDENTITY, CHECKPOINTS, PLOTS = "run.json", "checkpoints", "plots"
@@ -41,7 +41,8 @@ class Workdir:
             self._lock.acquire()
             try:
                 self._refuse_another_run()  # one may have begun and ended since
-                self.write(IDENTITY, json.dumps(self.identity))
+                if not (self.path / IDENTITY).exists():
+                    self.write(IDENTITY, json.dumps(self.identity))
             except BaseException:
                 self._lock.release()
                 raise
@@ -66,6 +67,20 @@ class Workdir:
         record, self._damaged = storage.restore(folder, SAVED_TYPES)
         return record
 
+    def refuse_to_worsen(self, record: Record) -> None:
+        """Leave a folder alone unless this record is about as good as the one that it holds."""
+        if (saved := self.resume()) is None:
+            return
+        old, new = saved.verdict, record.verdict
+        doubtful = not is_proven(saved.identity["problem"], record.identity["problem"])
+        if doubtful and saved.identity != record.identity:
+            cause = "a run that cannot be shown to be of the same problem"
+        elif new.is_clearly_worse(old):
+            cause = f"a better answer ({old.status}. {old.message})"
+        else:
+            return
+        raise InputError(f"{self.path} holds {cause}, and is left alone. Save to another folder.")
+
     def save(self, record: Record) -> None:
         self.save_in_background(record)
         pending, self._pending = self._pending, None
@@ -88,13 +103,21 @@ class Workdir:
             partial.write_text(text, encoding="utf-8")
             partial.replace(self.path / name)
         except OSError as error:
+            partial.unlink(missing_ok=True)
             raise StorageError.at(self.path, error) from error
+
+    def another_run(self, reasons: list[str]) -> InputError:
+        return InputError(
+            f"{self.path} holds a different run ({'; '.join(reasons[:4])}) and is left alone. "
+            "Use another workdir, or the same problem and settings to resume it."
+        )
 
     def _save(self, packed: storage.Packed) -> None:
         damaged, self._damaged = self._damaged, []
         for step in damaged:  # or the intact one would be the first to go
             storage.discard(self.path / CHECKPOINTS, step)
         storage.save(self.path / CHECKPOINTS, packed)
+        self.write(IDENTITY, json.dumps(self.identity))  # it may tell more than an older one did
 
     def _refuse_another_run(self) -> None:
         if not (self.path / IDENTITY).exists():
@@ -111,10 +134,7 @@ class Workdir:
         except (OSError, TypeError, ValueError) as error:
             raise InputError(f"Cannot read {self.path / IDENTITY}: {error}") from error
         if found := list(differences(saved, self.identity, self.identity["dtype"])):
-            raise InputError(
-                f"{self.path} holds a different run ({'; '.join(found[:4])}) and is left alone. "
-                "Use another workdir, or the same settings to resume it."
-            )
+            raise self.another_run(found)
 
 
 def read_record(path: str | os.PathLike) -> Record:

@@ -196,9 +196,8 @@ def _plane(domain: Domain, at: Mapping[str, float]) -> Face:
     across = [axis for axis in fixed if axis in domain.space]
     if not across:
         return replace(interior(domain), fixed=fixed)
-    side = Face(
-        domain, fixed, (), _separates(domain, *_sides(domain)), np.eye(len(normal))[across[0]]
-    )
+    along = tuple(np.eye(len(normal))[across[0]])
+    side = Face(domain, fixed, (), _separates(domain, *_sides(domain)), along)
     if len(across) == 1 and side.kept:
         return side
     slack = 10 * STEP * domain.size * (len(across) == len(domain.space))  # a point may be rounded

@@ -13,7 +13,7 @@ import numpy as np
 from jax.extend.core import Jaxpr, JaxprEqn
 
 from jaxpinn.kernel.rewrites import NATIVE, REWRITES
-from jaxpinn.tracing.jaxprs import REARRANGEMENTS, evaluated, interpret
+from jaxpinn.tracing.jaxprs import REARRANGEMENTS, evaluated, interpret, shape_of
 
 Spread = Callable[[Any], jax.Array]  # a scalar or a vector -> a vector over the block's points
 
@@ -40,7 +40,7 @@ def _replay(jaxpr: Jaxpr, operands: Sequence[np.ndarray], spread: Spread) -> lis
             results = [np.add.reduce(inputs[0], eqn.params["axes"], keepdims=True)]
         else:
             results = [_elementwise(eqn, inputs, spread)]
-        shapes = [var.aval.shape for var in eqn.outvars]
+        shapes = [shape_of(var) for var in eqn.outvars]
         return [result.reshape(shape) for result, shape in zip(results, shapes, strict=True)]
 
     return interpret(jaxpr, operands, known, apply)

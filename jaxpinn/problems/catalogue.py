@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec
 
 from jaxpinn.constants import SPECIAL
 from jaxpinn.problem import Problem
 
-Constants = ParamSpec("Constants")
 CATALOGUE: dict[str, Callable[..., Problem]] = {}
 
 
-def builtin(build: Callable[Constants, Problem]) -> Callable[Constants, Problem]:
+def builtin[**Constants](build: Callable[Constants, Problem]) -> Callable[Constants, Problem]:
     """Register a function from constants to a problem under its own name."""
 
     @wraps(build)

@@ -23,7 +23,7 @@ def interpret[Value](
 
     def read(var: Any) -> Value:
         if isinstance(var, Literal):
-            return constant(np.asarray(var.val, var.aval.dtype))
+            return constant(np.asarray(var.val, dtype_of(var)))
         return values[var]
 
     values = dict(zip(jaxpr.invars, inputs, strict=True))
@@ -53,7 +53,15 @@ def constants(jaxpr: Jaxpr) -> Iterator[np.ndarray]:
     yield from map(np.asarray, jaxpr.consts)
     for var in (*(var for eqn in jaxpr.eqns for var in eqn.invars), *jaxpr.outvars):
         if isinstance(var, Literal):
-            yield np.asarray(var.val, var.aval.dtype)
+            yield np.asarray(var.val, dtype_of(var))
+
+
+def dtype_of(var: Any) -> np.dtype:
+    return var.aval.dtype
+
+
+def shape_of(var: Any) -> tuple[int, ...]:
+    return var.aval.shape
 
 
 def evaluated(eqn: JaxprEqn, *operands: Any) -> list[Any]:

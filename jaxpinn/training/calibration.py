@@ -151,7 +151,8 @@ def _rough_fit(run: Run) -> Extent | None:
 
 def _present_statistics(run: Run) -> tuple[np.ndarray, np.ndarray]:
     coords = run.uniform(POINTS if run.problem.regions else POINTS // 4)
-    outputs = run.evaluate(run.programs.raw(run.state.size), run.window, coords)
+    values = run.programs.jets(run.state.size, run.objective.indices[:1])
+    (outputs,) = run.evaluate(values, run.window, coords)
     return _statistics(run, coords, outputs[: run.model.outputs])
 
 

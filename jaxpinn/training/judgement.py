@@ -3,24 +3,27 @@
 import math
 from dataclasses import replace
 
-from jaxpinn.diagnosis import flaw, is_solved_by_zero, shortage
-from jaxpinn.state import Answer, Survey, Verdict
-from jaxpinn.training.examination import survey
+import numpy as np
+
+from jaxpinn.conclusion import LINEAR, UNDETERMINED, is_undetermined, solving_error, verdict_on
+from jaxpinn.diagnosis import flaw, is_solved_by_zero, shortage, single_precision
+from jaxpinn.state import Answer, Doubt, Survey, Verdict
 from jaxpinn.training.finishing import Watch, finish
+from jaxpinn.training.growth import ill_posedness, instability
 from jaxpinn.training.run import Run
+from jaxpinn.training.scrutiny import jumps
+from jaxpinn.training.slabs import reopen
+from jaxpinn.training.surveying import survey
 from jaxpinn.training.weighing import LEAST_TRUST, QUIET
 
-# The linearised estimate misses what the network cannot express, and holds only near a solution.
-# So the error is never put below these shares of the residual, and of the most that it could hide.
-RESIDUAL_SHARE, HIDDEN_SHARE = 0.3, 0.005
-UNDETERMINED = 1e7  # an amplification above this means that the conditions leave the answer free
-SUSPECT = 100  # the same, where there are fewer conditions than usual
+SUSPECT = 100  # the amplification that means an undetermined answer, where conditions are few
 CLEAR_GAIN = 0.5
 # A finish can remove the residual of a nearly singular problem by directions that the survey cannot
 # see, so it counts only below this amplification.
 WELL_POSED = 1e4
-WEAK = 0.01  # an unknown's relative standard error that the message points out
-NOISE_ALLOWANCE = 5  # tolerances, for the error that noisy data cause and no training removes
+CLEAR_GROWTH = 30  # of a residual; fresh points alone change it by less
+ZERO = "Zero satisfies the equation and every condition, and"
+ANOTHER = "If you want another, add an Integral or a value at a point."
 
 
 def judge(run: Run, tolerance: float, deadline: float, watch: Watch) -> Verdict:
@@ -34,87 +37,108 @@ def judge(run: Run, tolerance: float, deadline: float, watch: Watch) -> Verdict:
         return Verdict("unconverged", f"Time ran out at the stage {run.constants}. Give it more.")
     if not run.at_end:
         reached = run.state.windows[-1].frame.high[run.time]
-        return Verdict("unconverged", f"Time ran out at t = {reached:g}. Give it more.")
-    found = _choose_answer(run, deadline, watch)
-    verdict = Verdict("unconverged", "", None, found.residuals, dict(found.standard_errors))
+        message = f"Time ran out at t = {reached:g}, and later values are NaN. Give it more."
+        return Verdict("unconverged", message)
+    return _verdict(run, *_choose_answer(run, deadline, watch), tolerance)
+
+
+def judge_afresh(run: Run, earlier: Verdict) -> Verdict | None:
+    """A stored verdict, against the run's present problem; None if that is plainly another one."""
+    if earlier.status in ("interrupted", "failed") or not (run.at_target and run.at_end):
+        return earlier
+    holder = _stored_answer(run) or run
+    found = survey(holder)
+    rounding = np.finfo(run.model.dtype).eps ** 0.75
+    before, now = math.hypot(*earlier.residuals.values()), math.hypot(*found.residuals.values())
+    if earlier.residuals and not found.doubts and now > CLEAR_GROWTH * max(before, rounding):
+        return None
+    return _verdict(run, holder, found, earlier.tolerance or 1e-3)
+
+
+def _verdict(run: Run, holder: Run, found: Survey, tolerance: float) -> Verdict:
+    """`holder` has the run's answer as its windows, and `found` is its survey."""
+    problem, lacking = run.problem, shortage(run.problem)
+    doubts = [*_flaws(holder, found, lacking, tolerance), *found.doubts]
+    if notice := run.model.dtype == "float64" and single_precision(problem):
+        doubts.append(Doubt(float(np.finfo(np.float32).eps), notice))
+    has_zero = is_solved_by_zero(problem)
+    is_sound = not doubts and found.amplification < (SUSPECT if lacking else WELL_POSED)
+    if has_zero and found.is_all_error and is_sound:
+        return _settle_on_zero(run, found, tolerance)
+    if max([solving_error(found), *(doubt.error for doubt in doubts)]) < max(LINEAR, tolerance):
+        doubts += filter(None, [instability(holder, found, max(LINEAR, tolerance))])
+    verdict = verdict_on(found._replace(doubts=doubts), tolerance)
+    if (
+        has_zero
+        and verdict.status != "converged"
+        and not any(d.error > tolerance for d in found.doubts)
+    ):
+        verdict.message = f"{ZERO} the answer may have collapsed to it. {ANOTHER} {verdict.message}"
+    if notice and notice not in verdict.message:
+        verdict.message += f" {notice}"
+    return verdict
+
+
+def _flaws(run: Run, found: Survey, lacking: str | None, tolerance: float) -> list[Doubt]:
+    """Why the answer would be wrong even with no residual; the plainest cause alone."""
     if message := flaw(run.problem):
-        return replace(verdict, message=message)
-    converged, message, error = _conclude(found, tolerance, shortage(run.problem))
-    if not converged and is_solved_by_zero(run.problem):
-        message = (
-            "Zero satisfies the equation and every condition, and the answer may have collapsed "
-            f"to it. If you want another, add an Integral or a value at a point. {message}"
-        )
-    for name, share in found.uncertainties.items():
-        if share > WEAK:
-            message += f" The data determine {name} only to within {100 * share:.2g}%."
-    status = "converged" if converged else "unconverged"
-    return replace(verdict, status=status, message=message, estimated_error=error)
-
-
-def _choose_answer(run: Run, deadline: float, watch: Watch) -> Survey:
-    """Keep the best of the network, its finish and an earlier finish; return that one's survey."""
-    state = run.state
-    if state.answer and state.answer.steps == state.steps:
-        return state.answer.survey
-    answers = [state.answer] if state.answer else []
-    if finished := finish(run, deadline, watch):
-        answers.append(Answer(finished.state.snapshot(), survey(finished), state.steps))
-    answers = [answer for answer in answers if answer.survey.amplification < WELL_POSED]
-    best = min(answers, key=lambda answer: _solving_error(answer.survey), default=None)
-    if best is None or not _is_clearly_better(best, run):
-        found = survey(run)
-        if best is None or _solving_error(found) <= _solving_error(best.survey):
-            state.answer = None
-            return found
-    state.answer = replace(best, steps=state.steps)
-    return best.survey
-
-
-def _is_clearly_better(answer: Answer, run: Run) -> bool:
-    """Whether its residual is so far below the network's that the network needs no survey."""
-    misfits = [window.misfit for window in run.state.windows]
-    thinner = len(answer.snapshot.frames) / len(misfits)  # a balanced residual shrinks with that
-    residual = thinner * math.hypot(*answer.survey.residuals.values())
-    bound = CLEAR_GAIN * math.hypot(*misfits) / len(misfits) ** 0.5
-    return residual < bound < math.inf and math.isfinite(_solving_error(answer.survey))
-
-
-def _solving_error(found: Survey) -> float:
-    """The estimate without the part that noise in data causes; infinite if there is none."""
-    residual = math.hypot(*found.residuals.values())
-    parts = found.error, RESIDUAL_SHARE * residual, HIDDEN_SHARE * found.amplification * residual
-    return max(parts) if math.isfinite(sum(parts)) else math.inf
-
-
-def _conclude(
-    found: Survey, tolerance: float, lacking: str | None
-) -> tuple[bool, str, float | None]:
-    """Whether it converged, why, and the estimated error; `lacking` is where conditions are few."""
-    residual, solving = math.hypot(*found.residuals.values()), _solving_error(found)
-    if math.isinf(solving):
-        return False, "The residual or its slope is not finite at some fresh points.", None
+        return [Doubt(math.inf, message)]
+    if ill_posed := ill_posedness(run):
+        if not run.programs.fits:
+            return [ill_posed]
+        lacking = lacking or "the other end of time"  # data may stand in for it
     suspect = SUSPECT / (LEAST_TRUST if found.noise > QUIET else 1)  # noisy data are weighted down
-    if found.amplification > (suspect if lacking else UNDETERMINED) and residual < tolerance:
+    if is_undetermined(found, tolerance, suspect if lacking else UNDETERMINED):
         message = (
             "The problem does not determine this answer: very different fields or unknowns fit it "
             f"as well. Add a condition{f' at {lacking}' if lacking else ''}, or more data."
         )
-        return False, message, None
-    error = max(solving, found.scatter)
-    estimate = f"The estimated relative error, {error:.1e},"
-    if error <= tolerance:
-        return True, f"{estimate} is within {tolerance:g}.", error
-    if solving <= tolerance:
-        converged = found.scatter <= NOISE_ALLOWANCE * tolerance
-        remedy = "" if converged else " Add data, or accept it with a larger tolerance."
-        cause = (
-            f"comes from noise of {found.noise:.1e} in the data; the fit is within {tolerance:g}"
-        )
-        return converged, f"{estimate} {cause}.{remedy}", error
-    worst = max(found.residuals, key=found.residuals.__getitem__)
-    message = (
-        f"{estimate} is above {tolerance:g}; the largest residual is in {worst!r}. Give it more "
-        "time or an easier curriculum, and check that the conditions agree with each other."
-    )
-    return False, message, error
+        return [Doubt(math.inf, message)]
+    return list(jumps(run))
+
+
+def _settle_on_zero(run: Run, found: Survey, tolerance: float) -> Verdict:
+    """The network holds only its own error, which has no size to be relative to."""
+    snapshot = run.state.snapshot()
+    kept = np.arange(len(run.window.frame.scale)) >= run.model.outputs
+    frames = [f._replace(offset=f.offset * kept, scale=f.scale * kept) for f in snapshot.frames]
+    run.state.answer = Answer(replace(snapshot, frames=frames), found, run.state.steps)
+    message = f"{ZERO} it is the answer. {ANOTHER}"
+    residuals = dict.fromkeys(found.residuals, 0.0)
+    return Verdict("converged", message, 0.0, residuals, tolerance=tolerance)
+
+
+def _stored_answer(run: Run) -> Run | None:
+    """An earlier finish, as a run. An answer of zero is dropped, to be found again."""
+    answer = run.state.answer
+    if answer and answer.snapshot.frames[0].scale.all():
+        return reopen(run, answer.snapshot)
+    run.state.answer = None
+    return None
+
+
+def _choose_answer(run: Run, deadline: float, watch: Watch) -> tuple[Run, Survey]:
+    """Keep the best of the network, its finish and an earlier finish."""
+    state = run.state
+    holders = [_stored_answer(run)]
+    if not (state.answer and state.answer.steps == state.steps):
+        holders.append(finish(run, deadline, watch))
+    surveyed = [(holder, survey(holder)) for holder in holders if holder]
+    finishes = [pair for pair in surveyed if pair[1].amplification < WELL_POSED]
+    best = min(finishes, key=lambda pair: solving_error(pair[1]), default=None)
+    if best is None or not (len(holders) == 1 or _is_clearly_better(*best, run)):
+        found = survey(run)
+        if best is None or solving_error(found) <= solving_error(best[1]):
+            state.answer = None
+            return run, found
+    state.answer = Answer(best[0].state.snapshot(), best[1], state.steps)
+    return best
+
+
+def _is_clearly_better(finished: Run, found: Survey, run: Run) -> bool:
+    """Whether its residual is so far below the network's that the network needs no survey."""
+    misfits = [window.misfit for window in run.state.windows]
+    thinner = len(finished.state.windows) / len(misfits)  # a balanced residual shrinks with that
+    residual = thinner * math.hypot(*found.residuals.values())
+    bound = CLEAR_GAIN * math.hypot(*misfits) / len(misfits) ** 0.5
+    return residual < bound < math.inf and math.isfinite(solving_error(found))

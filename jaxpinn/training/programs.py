@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial, wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -25,13 +25,14 @@ from jaxpinn.objective import Objective
 from jaxpinn.problem import Problem
 from jaxpinn.recipes import Recipe
 from jaxpinn.rough_fit import RoughFit
+from jaxpinn.roughness import Profile
 from jaxpinn.sampling import Sampler
 from jaxpinn.scoring import Scored, Scorer
 from jaxpinn.supports import Measured
 from jaxpinn.tangent import absorb
+from jaxpinn.taylor import Index
 from jaxpinn.training.sizing import first_size
 
-Built = TypeVar("Built")
 FEW_CANDIDATES = 8000
 
 
@@ -51,7 +52,7 @@ class Phase:
         self.descend_together = compile_replicated(jax.vmap(run), self.brief)
 
 
-def _once(method: Callable[..., Built]) -> Callable[..., Built]:
+def _once[Built](method: Callable[..., Built]) -> Callable[..., Built]:
     """Cache a method of `Programs` on the instance, so that its results are freed with it."""
 
     @wraps(method)
@@ -149,11 +150,18 @@ class Programs:
         return compile_replicated(partial(examine, objective, quantities, self.fits), quickly=True)
 
     @_once
-    def raw(self, size: Size) -> Evaluator:
-        """The outputs before any ansatz, as (outputs, points)."""
-        zero = (0,) * len(self.problem.domain.names)
-        outputs = Expression(lambda point: jnp.stack(point.jet[zero]), frozenset({zero}))
-        return Evaluator(self.model(size), outputs, quickly=True)
+    def jets(self, size: Size, indices: tuple[Index, ...]) -> Evaluator:
+        """Derivatives of the outputs before any ansatz, as (indices, outputs, points)."""
+        jet = Expression(lambda p: jnp.array([p.jet[i] for i in indices]), frozenset(indices))
+        return Evaluator(self.model(size), jet, quickly=True)
+
+    @_once
+    def quantity(self, size: Size, name: str, axes: tuple[int, ...]) -> Evaluator:
+        return Evaluator(self.model(size), self.problem.scope.derivative(name, axes), quickly=True)
+
+    @_once
+    def profile(self, expression: Expression) -> Profile:
+        return Profile(self.problem.scope, expression)
 
     def scorer(self, size: Size, state: Scored, candidates: int, name: str | None) -> Scorer:
         """Chosen at its first use, by a trial on that state."""

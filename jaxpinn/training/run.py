@@ -41,7 +41,9 @@ def task(function: Callable[..., None]) -> Callable[..., None]:
 
 
 class Run:
-    def __init__(self, programs: Programs, seed: int, state: RunState, time_limit: float) -> None:
+    def __init__(
+        self, programs: Programs, seed: int, state: RunState, time_limit: float = math.inf
+    ) -> None:
         self.programs, self.seed, self.state, self.time_limit = programs, seed, state, time_limit
         self.problem, self.recipe = programs.problem, programs.recipe
         self.method = METHODS[self.recipe.method]
@@ -222,6 +224,10 @@ class Run:
     def evaluate(self, evaluator: Evaluator, window: Window, coords: np.ndarray) -> np.ndarray:
         params, frame, constants = self.cast((window.params, window.frame, self.constants))
         return evaluator.in_window(params, frame, constants, coords)
+
+    def throughout(self, evaluator: Evaluator, coords: np.ndarray) -> np.ndarray:
+        """The same, at points of any window."""
+        return evaluator(self.state.snapshot(), coords, self.time)
 
     def carried(self, window: Window, coords: np.ndarray) -> np.ndarray:
         """What a window would hand to the next at these points: (quantities, points)."""

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxpinn.state import Window
+from jaxpinn.model import Frame
+from jaxpinn.state import Snapshot, Window
 from jaxpinn.supports import weighted
 from jaxpinn.tangent import Fit
 from jaxpinn.training.run import Run
@@ -36,11 +37,30 @@ def open_slab(run: Run, window: Window, start: float, end: float) -> None:
         span = np.interp([start, end], [0, 1], [low, high])
         frame = frame.with_span(time, *span)
         params, anchor = (run.model.zoom(each, time, start, end) for each in (params, anchor))
-        coords = coords[:, np.argsort(np.abs(coords[time] - span.mean()))[:count]]
-        coords[time] = coords[time].clip(*span)
+        coords = _nearest(coords, frame, time, count)
     frame, points = frame._replace(anchor=anchor), [weighted(coords[:, None], {})]
     run.state.active = len(run.state.windows)
     run.state.windows.append(replace(window, frame=frame, params=params, points=points))
+
+
+def draw_points(run: Run) -> None:
+    """Give the active slab a batch of points, where its residual is largest."""
+    run.window.points = run.with_conditions(by_volume(run, scatter(run, batch_points(run))))
+
+
+def reopen(run: Run, snapshot: Snapshot) -> Run:
+    """A copy of the run whose windows are the slabs of an earlier finish."""
+    trained, run = np.hstack([window.interior for window in run.state.windows]), run.copy()
+    state, count = run.state, max(trained.shape[1] // len(snapshot.frames), FEWEST_INHERITED)
+    state.size, state.windows = snapshot.size, []
+    state.windowed |= len(snapshot.frames) > 1
+    for state.active, frame in enumerate(snapshot.frames):
+        coords = trained if run.time is None else _nearest(trained, frame, run.time, count)
+        points = [weighted(coords[:, None], {})]
+        state.windows.append(Window(frame, snapshot.params[state.active], points, []))
+        run.balance()
+        draw_points(run)
+    return run
 
 
 def fit_slab(run: Run) -> bool:
@@ -51,7 +71,7 @@ def fit_slab(run: Run) -> bool:
     fit = run.cast(Fit(slab.frame.anchor, slab.params, np.zeros((size, size)), 0))
     run.balance()
     for _ in range(MOST_BATCHES):
-        slab.points = run.with_conditions(by_volume(run, scatter(run, batch_points(run))))
+        draw_points(run)
         fit, holds = absorb(fit, run.batch())
         slab.params, slab.loss = np.asarray(fit.params), float(fit.loss)
         if not np.isfinite(slab.params).all():
@@ -59,3 +79,11 @@ def fit_slab(run: Run) -> bool:
         if holds:
             break
     return True
+
+
+def _nearest(coords: np.ndarray, frame: Frame, time: int, count: int) -> np.ndarray:
+    """So many of the points, moved into the frame's span of time."""
+    span = frame.low[time], frame.high[time]
+    coords = coords[:, np.argsort(np.abs(coords[time] - np.mean(span)))[:count]]
+    coords[time] = coords[time].clip(*span)
+    return coords

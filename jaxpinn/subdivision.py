@@ -1,0 +1,99 @@
+"""Cutting the unit cube into boxes that are small where a function jumps or has a narrow peak.
+
+Random points miss such features. The width of the function's enclosure on a box does not, and
+that width times the box's volume bounds what one point there can miss of the integral.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+BATCH = 128  # boxes that are halved in a round
+BLIND_ROUNDS, BROAD_ROUNDS, DEEP_ROUNDS = 7, 20, 120
+TRIED_AXES = 4
+STEEP = 0.01  # of the function's range; a box that spans more of it is followed down
+SQUARENESS = 0.05  # the power of its length by which a long side is preferred for halving
+
+# (low, high), each (axes, boxes) -> the bounds of the function, each (values, boxes)
+Enclosure = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+class Boxes(NamedTuple):
+    low: np.ndarray  # (axes, boxes)
+    high: np.ndarray
+    least: np.ndarray  # (values, boxes): the function's bounds
+    most: np.ndarray
+
+    @property
+    def sides(self) -> np.ndarray:
+        return self.high - self.low
+
+    @property
+    def volumes(self) -> np.ndarray:
+        return self.sides.prod(axis=0)
+
+    @property
+    def widths(self) -> np.ndarray:
+        return (self.most - self.least).sum(axis=0)
+
+    @property
+    def range(self) -> float:
+        return float(np.sum(self.most.max(axis=1) - self.least.min(axis=1)))
+
+    def points(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """At least `count` points, as many in each box and stratified there, with their volumes."""
+        dimensions, boxes = self.low.shape
+        each = math.ceil(count / boxes)
+        strata = rng.permuted(np.tile(np.arange(each), (dimensions, boxes, 1)), axis=-1)
+        shares = (strata + rng.random(strata.shape)) / each
+        unit = self.low[..., None] + self.sides[..., None] * shares
+        return unit.reshape(dimensions, -1), np.repeat(self.volumes / each, each)
+
+    def take(self, chosen: np.ndarray) -> "Boxes":
+        return Boxes(*(array[:, chosen] for array in self))
+
+
+def subdivide(enclosure: Enclosure, dimensions: int, axes: Sequence[int], finest: float) -> Boxes:
+    """Boxes that tile the cube, cut along the given `axes` down to sides of `finest`.
+
+    Blind rounds halve every box, and broad ones those that could hide most. A train of many pulses
+    would exhaust those, so deep rounds follow the worst boxes alone, while they are steep.
+    """
+    boxes = _enclosed(enclosure, np.zeros((dimensions, 1)), np.ones((dimensions, 1)))
+    first, least_width = 0, -1.0
+    for number in range(BROAD_ROUNDS + DEEP_ROUNDS):
+        if number in (BLIND_ROUNDS, BROAD_ROUNDS):
+            least_width = STEEP * boxes.range * (number == BROAD_ROUNDS)
+        is_open = (boxes.widths > least_width) & (boxes.sides[list(axes)].min(axis=0) > finest)
+        candidates = first + np.flatnonzero(is_open[first:])
+        chosen = candidates[np.argsort(-(boxes.widths * boxes.volumes)[candidates])[:BATCH]]
+        if not len(chosen):
+            break
+        kept = boxes.take(np.delete(np.arange(len(is_open)), chosen))
+        halves = _halved(enclosure, boxes.take(chosen), np.array(axes))
+        boxes = Boxes(*map(np.hstack, zip(kept, halves, strict=True)))
+        first = kept.low.shape[1] if number >= BROAD_ROUNDS else 0
+    return boxes
+
+
+def _halved(enclosure: Enclosure, boxes: Boxes, axes: np.ndarray) -> Boxes:
+    """Each box along whichever of its longest sides leaves the narrowest bounds."""
+    count = boxes.low.shape[1]
+    tried = axes[np.argsort(-boxes.sides[axes], axis=0, kind="stable")[:TRIED_AXES]]
+    low, high = (np.tile(ends, 2 * len(tried)) for ends in boxes[:2])  # by half, axis and box
+    first = tried.ravel(), np.arange(tried.size)
+    middle, lengths = (low + high)[first] / 2, (high - low)[first]
+    high[first], low[first[0], first[1] + tried.size] = middle, middle
+    halves = _enclosed(enclosure, low, high)
+    scores = (halves.widths.reshape(2, -1).sum(axis=0) + 1e-300) * lengths**-SQUARENESS
+    best = scores.reshape(-1, count).argmin(axis=0) * count + np.arange(count)
+    return halves.take(np.concatenate([best, best + tried.size]))
+
+
+def _enclosed(enclosure: Enclosure, low: np.ndarray, high: np.ndarray) -> Boxes:
+    least, most = (
+        np.nan_to_num(np.asarray(b, float)).clip(-1e100, 1e100) for b in enclosure(low, high)
+    )
+    return Boxes(low, high, least, np.maximum(least, most))
