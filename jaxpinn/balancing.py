@@ -20,6 +20,7 @@ class Gauge(NamedTuple):
 
     responses: Any  # (residuals, outputs): the mean response to a smooth disturbance of an output
     residuals: Any  # (residuals, points), whose squares sum to a mean square
+    local: Any  # (residuals, outputs, points): the response at each, weighted as those are
     slopes: Any  # by index, (residuals, outputs, points): the linearisation at the first few points
 
 
@@ -31,16 +32,13 @@ def gauge(objective: Objective, params: Any, batch: Batch) -> list[Gauge]:
     ):
         ones = jnp.ones(len(term.names), params.dtype)
         residuals, rows = linearise_term(term, points, ones, jet, batch.constants)
-        responses = [
-            total(
-                jnp.prod(wavenumbers ** np.array(index))
-                * jnp.sum(jnp.abs(slope) * points.weight, axis=(1, 2))
-                for index, slope in slopes.items()
-            )
-            for slopes in rows
-        ]
-        few = jax.tree.map(lambda *each: jnp.stack(each)[..., 0, :FROZEN_POINTS], *rows)
-        found.append(Gauge(batch.frame.scale * jnp.stack(responses), residuals, few))
+        slopes = jax.tree.map(lambda *each: jnp.stack(each), *rows)
+        local = batch.frame.scale[:, None] * total(
+            jnp.prod(wavenumbers ** np.array(index)) * jnp.abs(slope).sum(axis=2)
+            for index, slope in slopes.items()
+        )
+        few = {index: slope[..., 0, :FROZEN_POINTS] for index, slope in slopes.items()}
+        found.append(Gauge(local @ points.weight, residuals, local, few))
     return found
 
 

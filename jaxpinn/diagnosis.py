@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpinn.conditions import lower_derivatives
+from jaxpinn.devices import precision
 from jaxpinn.errors import FLOAT32_REMEDY
 from jaxpinn.geometry import faces
 from jaxpinn.probing import probe_points, residuals_of
@@ -102,6 +103,7 @@ def directions_of_time(problem: Problem) -> dict[int, str]:
     return {sign: name for sign, name, limit in ways if instant != limit}
 
 
+@precision("float64")
 def single_precision(problem: Problem) -> str | None:
     """A notice of the first function whose float32 numbers cap the accuracy."""
     for function in problem.scope.functions.values():

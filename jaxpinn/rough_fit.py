@@ -119,7 +119,7 @@ def _step(
 def _spread(gauges: Sequence[Gauge], fields: int) -> np.ndarray:
     """How far each field is from meeting the conditions that concern it alone."""
     spread = np.zeros(fields)
-    for responses, residuals, _ in gauges:
+    for responses, residuals, *_ in gauges:
         own = responses[:, :fields]
         alone = (own > 0) & (own == own.sum(axis=1, keepdims=True))
         sizes = np.linalg.norm(residuals, axis=1, keepdims=True) / np.where(alone, own, np.inf)

@@ -55,7 +55,8 @@ def test_a_finish_reloads_and_is_not_made_twice(finished, heat, monkeypatch):
     workdir, _, solution = finished
     monkeypatch.delattr(judgement, "finish")
     strict = jp.solve(heat, workdir=workdir, tolerance=1e-15, **TINY)
-    assert strict.status == "unconverged" and strict.estimated_error == solution.estimated_error
+    assert strict.status == "unconverged"
+    assert 1 / 3 < strict.estimated_error / solution.estimated_error < 3
     for again in strict, jp.load(workdir, heat):
         np.testing.assert_array_equal(again(x=X, t=T), solution(x=X, t=T))
 

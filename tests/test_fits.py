@@ -22,19 +22,23 @@ def test_a_rate_far_from_its_guess_matches_classical_regression(tmp_path):
     jp.solve(decay(readings), width=6, depth=2).save(tmp_path)
     solution = jp.load(tmp_path)
     (rate,), ((variance,),) = curve_fit(lambda t, k: np.exp(-1e-6 * k * t), T, readings, [1e6])
-    assert solution.status == "converged"
+    assert solution.status == "converged" and solution.residuals["data_2[u]"] > 0.01
     assert solution.constants["k"] == pytest.approx(rate, abs=0.1 * variance**0.5)
     assert solution.standard_errors["k"] == pytest.approx(variance**0.5, rel=0.2)
 
 
 def test_a_wrong_model_is_not_taken_for_noise():
     solution = jp.solve(decay(1 / (1 + 3 * T) + NOISE), width=6, depth=2)
-    assert solution.status == "unconverged" and "data" in solution.message
+    assert solution.status == "unconverged" and "too smoothly for noise" in solution.message
+    assert np.isnan(solution.standard_errors["k"])
 
 
 def test_unknowns_that_only_appear_together_are_undetermined(small):
-    problem = decay(np.exp(-T), lambda u, u_t, a, b: u_t + a * b * u, "ab")
-    assert "does not determine" in jp.solve(problem, **small | {"gauss_newton_steps": 40}).message
+    problem = decay((1 + np.exp(-T)) / 2, lambda u, u_t, a, b, c: u_t + a * b * u - c, "abc")
+    solution = jp.solve(problem, **small | {"gauss_newton_steps": 40})
+    errors = solution.standard_errors
+    assert "does not determine" in solution.message
+    assert errors["a"] == errors["b"] == np.inf and errors["c"] < 1e-3
 
 
 def test_an_unknown_field_needs_only_its_own_coordinates(small, relative_error):

@@ -185,7 +185,7 @@ def test_a_non_finite_term_is_named_and_the_last_good_state_kept(small):
 
 
 def test_vectorised_seeds_match_seeds_trained_alone(heat, small, tmp_path):
-    settings = small | {"optimiser": "adam", "budget": 0.004}
+    settings = small | {"optimiser": "adam", "budget": 0.004, "tolerance": 10}
     together = jp.solve_seeds(heat, [0, 1, 2], vectorise=True, workdir=tmp_path, **settings)
     alone = jp.solve(heat, seed=2, **settings)
     np.testing.assert_allclose(together[2](x=X, t=T), alone(x=X, t=T), atol=1e-9)
@@ -196,6 +196,13 @@ def test_vectorised_seeds_match_seeds_trained_alone(heat, small, tmp_path):
     )
     assert result["estimated_error"] == pytest.approx(np.mean(errors))
     assert result["estimated_error_deviation"] == pytest.approx(np.std(errors, ddof=1))
+
+
+def test_times_that_were_not_reached_have_no_values(heat, small):
+    solution = jp.solve(heat, **small, windows=4, time_limit=1e-3)
+    assert solution.reached == 0.25
+    assert np.isnan(solution(x=0.5, t=[0.2, 0.25, 0.3, 1])).tolist() == [False, False, True, True]
+    assert "not solved beyond t = 0.25" in solution.plot().axes[0].texts[0].get_text()
 
 
 def test_an_interrupt_returns_the_solution_so_far(heat, small):

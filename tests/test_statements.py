@@ -137,6 +137,13 @@ def test_noise_is_told_from_a_wrong_model():
     assert not noise_share(x[:, :3], misfits[:, :3]).any()
 
 
+def test_a_smooth_misfit_of_twelve_readings_is_not_noise():
+    t = np.linspace(0, 1, 12)[None]
+    smooth = np.vstack([np.sin(7 * t), (t - 0.5) ** 2 - 0.1, np.exp(-5 * t) - 0.6 * np.exp(-t)])
+    assert noise_share(t, smooth).max() < 0.1
+    assert np.mean(noise_share(t, np.random.default_rng(0).normal(size=(400, 12))) < 1) < 0.03
+
+
 def stated(conditions=(), equation=lambda u, k: u - k, **options):
     return lambda: jp.Problem(equation, LINE, conditions, **{"constants": {"k": 1}} | options)
 

@@ -27,6 +27,7 @@ MOST_TIME_SHARE = 0.45  # if one slab for each window needs that
 SLAB_LOOPS = 5  # fitting a slab takes about as long as this many loops of training
 SURVEY_SHARE = 0.5  # examining a slab, beside fitting it
 READY_MISFIT = 5e-4  # above this the equation is too far from linear about the network
+JUMP_MISFIT = 5e-2  # the same, where a jump leaves a residual that hardly harms the answer
 ROUNDING = 300  # a residual of so many rounding errors is as small as it gets
 
 Watch = Callable[[RunState], float]  # shows progress, and tells the time
@@ -118,7 +119,8 @@ def expected_seconds(run: Run, limit: float) -> float:
 
 def is_due(run: Run) -> bool:
     """Whether the time that is set aside is better spent on the finish than on training."""
-    return run.at_target and run.at_end and run.misfit < READY_MISFIT
+    jumps = run.programs.profile(run.programs.interior.expression).may_jump
+    return run.at_target and run.at_end and run.misfit < (JUMP_MISFIT if jumps else READY_MISFIT)
 
 
 def has_slabs(run: Run) -> bool:

@@ -93,7 +93,8 @@ def _flaws(run: Run, found: Survey, lacking: str | None, tolerance: float) -> li
             "The problem does not determine this answer: very different fields or unknowns fit it "
             f"as well. Add a condition{f' at {lacking}' if lacking else ''}, or more data."
         )
-        return [Doubt(math.inf, message)]
+        unstable = None if lacking else instability(run, found._replace(error=LINEAR / 2), LINEAR)
+        return [Doubt(math.inf, unstable.message if unstable else message)]
     return list(jumps(run))
 
 

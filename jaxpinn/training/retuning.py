@@ -12,6 +12,7 @@ from jaxpinn.training.run import GAUGED_POINTS, Run
 POINTS, TRIALS = 1024, 4096
 SHORT, SHORTEST = 9.0, 400.0  # wavenumbers, in radians across half of the domain
 PROMINENT = 0.12  # of the residual's energy, in one wave
+DOMINANT = 0.6  # the same, beside a jump, whose ripple looks like a wave
 BY_CHANCE = 40  # a wave can match this many points' worth of any residual
 
 
@@ -41,7 +42,8 @@ def short_waves(run: Run) -> Waves | None:
     found = shares(vectors)
     short = found * (np.linalg.norm(vectors, axis=0) > SHORT)
     smooth = shares(varies * rng.normal(0, SHORT / 3, (len(z), 256))).max()
-    if short.max() < max(PROMINENT, 2 * smooth, BY_CHANCE / len(np.unique(z.T, axis=0))):
+    prominent = DOMINANT if run.programs.profile(term.expression).may_jump else PROMINENT
+    if short.max() < max(prominent, 2 * smooth, BY_CHANCE / len(np.unique(z.T, axis=0))):
         return None
     wavenumbers = np.maximum(2 * np.abs(vectors[:, short.argmax()]) / WAVENUMBER, 1)
     gain = max(np.prod(wavenumbers**index) for index in term.expression.indices)

@@ -22,6 +22,10 @@ def scatter(run: Run, count: int) -> np.ndarray:
 
 def by_volume(run: Run, coords: np.ndarray) -> Points:
     """Each point counts by the room around it, so that the loss is a mean over the window."""
+    if len(coords) == 1:  # known exactly, and the errors at a jump then cancel
+        line, frame = np.sort(coords[0]), run.window.frame
+        room = np.diff(np.concatenate([frame.low, (line[1:] + line[:-1]) / 2, frame.high]))
+        return weighted(line[None, None], {}, room.clip(0) + 1e-300)
     reach = _neighbours(run, coords)[0][:, -1] + 1e-9  # points may coincide
     return weighted(coords[:, None], {}, reach ** min(len(coords), 3))
 

@@ -18,9 +18,10 @@ from jaxpinn.training.run import GAUGED_POINTS, Run
 
 NARROW = 30  # a feature whose slope is this many times the function's range, across the domain
 NODES = 8192  # at least, on which the equation's residual is integrated
-# Solving integrates the residual of a derivative, so what counts there is the mean of its size and,
-# by this factor more, its own mean.
-MEAN_FACTOR = 10
+# Solving integrates the residual of a derivative, so its running integral counts, along a few
+# headings. By this factor, a source that is missed gets about the error that it causes.
+INTEGRAL_FACTOR, HEADINGS = 10, 3
+EXTREME = 10  # times the mean response to a disturbance
 LINES, STRIDES = 256, 8  # on which a jump is looked for
 
 
@@ -109,37 +110,51 @@ def _anywhere(run: Run, count: int) -> np.ndarray:
 
 def _integrated(run: Run, number: int, face: Face, boxes: Boxes, units: np.ndarray) -> Feature:
     """By points in each box. A window's error passes on to the next, so the worst one counts."""
-    domain, term, windows = run.problem.domain, run.objective.terms[number], run.state.windows
+    domain, term = run.problem.domain, run.objective.terms[number]
     profile = run.programs.profile(term.expression)
     unit, volumes = boxes.points(run.rng(), NODES if number == 0 else NODES // 8)
     coords, normals, kept = face.place(unit, domain.low, domain.high)
     if number == 0 and not domain.is_box:
         kept = domain.levels(coords) < 0
     owners = run.state.snapshot().owners(coords, run.time)
-    values = np.zeros((len(term.names), len(kept)))
+    values, responses = np.zeros((2, len(term.names), len(kept)))
     for run.state.active in np.unique(owners[kept]):
-        own, weights = kept & (owners == run.state.active), np.c_[run.window.weights[number]]
-        residuals = _residuals(run, number, coords[:, own], normals[:, own])
-        values[:, own] = residuals * weights / units[run.state.active]
+        own = kept & (owners == run.state.active)
+        values[:, own], responses[:, own] = _gauged(run, number, coords[:, own], normals[:, own])
+    values /= units[owners]
+
+    # A residual's size does not tell its harm where a coefficient is extreme, nor where the true
+    # fields may dwell and these pass quickly, as in melting. The largest one counts there.
+    extreme = (responses > EXTREME) | ((responses > 0) & (responses < EXTREME**-2))
+    peaks = np.abs(values) / np.maximum(responses, 1) * (extreme | bool(profile.followed))
+    values[extreme] = 0
+
     shares = np.c_[volumes / (volumes @ kept or 1)]
     if run.time is not None and boxes.sides[run.time].min() < 1:
-        spans = np.array([(w.frame.high - w.frame.low)[run.time] for w in windows])
-        shares = shares * (np.c_[owners] == np.arange(len(windows))) * spans.sum() / spans
+        spans = np.array([(w.frame.high - w.frame.low)[run.time] for w in run.state.windows])
+        shares = shares * (np.c_[owners] == np.arange(len(spans))) * spans.sum() / spans
     norms = np.sqrt(values**2 @ shares)
-    if profile.followed:  # the true fields may dwell where these pass quickly, as in melting
-        norms = np.abs(values)
-    elif all(any(index[axis] for index in term.expression.indices) for axis in face.free):
-        integrals = np.maximum(np.abs(values) @ shares, MEAN_FACTOR * np.abs(values @ shares))
-        norms = np.minimum(norms, integrals)
+    if all(any(index[axis] for index in term.expression.indices) for axis in face.free):
+        headings = run.rng().normal(size=(HEADINGS, len(unit)))
+        orders = np.argsort(np.vstack([headings, -headings]) @ unit)
+        integrals = [_running_integral(values[:, order], shares[order]) for order in orders]
+        norms = np.minimum(norms, INTEGRAL_FACTOR * np.max(integrals, axis=0))
+    harm = peaks if peaks.max() > norms.max() else values**2 * volumes**0.5
     return Feature(
-        dict(zip(term.names, norms.max(axis=1).tolist(), strict=True)),
-        domain.point_text(coords[:, np.argmax(np.sum(values**2, axis=0) * volumes**0.5)]),
+        dict(zip(term.names, np.hstack([norms, peaks]).max(axis=1).tolist(), strict=True)),
+        domain.point_text(coords[:, np.argmax(harm.sum(axis=0))]),
         number == 0 and profile.may_jump,
     )
 
 
-def _residuals(run: Run, number: int, coords: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    """Of a term in the active window. They come from the gauge, which is compiled already."""
+def _running_integral(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Its root mean square (residuals, windows), for the points' `shares` (points, windows)."""
+    integrals = np.cumsum(values[..., None] * shares, axis=1)
+    return np.sqrt(np.sum(integrals**2 * shares, axis=1))
+
+
+def _gauged(run: Run, number: int, coords: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """A term's balanced residuals and responses in the active window, as (2, residuals, points)."""
     points, parts = run.uniform_points(GAUGED_POINTS), []
     count, names = len(points[number].weight), (f"n_{name}" for name in run.problem.domain.names)
     rows = {name: row for row, name in enumerate(names) if name in points[number].columns}
@@ -147,8 +162,9 @@ def _residuals(run: Run, number: int, coords: np.ndarray, normals: np.ndarray) -
         taken = np.arange(start, start + count).clip(max=coords.shape[1] - 1)
         columns = {name: normals[row, None, taken] for name, row in rows.items()}
         points[number] = Points(coords[:, None, taken], columns, np.ones(count))
-        parts.append(run.gauges(points)[number].residuals)
-    return np.hstack(parts)[:, : coords.shape[1]].astype(float)
+        gauge = run.gauges(points)[number]
+        parts.append([gauge.residuals, gauge.local[:, : run.model.outputs].sum(axis=1)])
+    return np.concatenate(parts, -1)[..., : coords.shape[1]] * np.c_[run.window.weights[number]]
 
 
 def _largest_jump(
