@@ -24,7 +24,7 @@ from jaxpinn.solution import Solution, outline
 from jaxpinn.state import Record, Verdict
 from jaxpinn.training.curriculum import new_run
 from jaxpinn.training.driver import Clock, conclude, deferred_signals, drive
-from jaxpinn.training.judgement import judge_afresh
+from jaxpinn.training.judgement import still_holds
 from jaxpinn.training.programs import Programs
 from jaxpinn.training.run import Run
 from jaxpinn.training.staging import stages_of
@@ -163,7 +163,7 @@ class _Seeds:
                 if saved := workdir.resume():
                     run.state = saved.state
                     proven = is_proven(saved.identity["problem"], self.identity["problem"])
-                    if not proven and judge_afresh(run, saved.verdict) is None:
+                    if not proven and not still_holds(run, saved.verdict):
                         raise workdir.another_run(["its answer does not satisfy this problem"])
         return top
 

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -44,3 +45,18 @@ def test_format_3_a_solution_that_was_finished_in_slabs_opens(relative_error):
     x, t = np.meshgrid(np.linspace(0, 1, 41), np.linspace(0, 1, 31))
     exact = np.sin(np.pi * x) * np.exp(-0.1 * np.pi**2 * t)
     assert solution.status == "converged" and relative_error(solution(x=x, t=t), exact) < 1e-6
+
+
+def stepped(place):
+    walls = [jp.Dirichlet(0, at="boundary")]
+    return jp.Problem(
+        lambda u_xx, x: u_xx + jnp.where(x > place, 1.0, 0.0), jp.Box(x=(0, 1)), walls
+    )
+
+
+def test_format_4_a_solution_opens_for_its_own_problem_alone(relative_error):
+    solution, x = jp.load(RELEASED / "format_4", stepped(0.3)), np.linspace(0, 1)
+    exact = x * 0.7**2 / 2 - np.maximum(x - 0.3, 0) ** 2 / 2
+    assert solution.status == "converged" and relative_error(solution(x=x), exact) < 1e-3
+    with pytest.raises(jp.InputError, match="not the one that was solved"):
+        jp.load(RELEASED / "format_4", stepped(0.3001))

@@ -43,16 +43,28 @@ def judge(run: Run, tolerance: float, deadline: float, watch: Watch) -> Verdict:
 
 
 def judge_afresh(run: Run, earlier: Verdict) -> Verdict | None:
-    """A stored verdict, against the run's present problem; None if that is plainly another one."""
-    if earlier.status in ("interrupted", "failed") or not (run.at_target and run.at_end):
+    """A stored verdict, against the run's present problem; None if that is plainly another one.
+
+    A narrow feature is no such proof, since the earlier verdict may have missed it.
+    """
+    if not earlier.residuals:  # it never got as far as a survey
         return earlier
     holder = _stored_answer(run) or run
     found = survey(holder)
-    rounding = np.finfo(run.model.dtype).eps ** 0.75
-    before, now = math.hypot(*earlier.residuals.values()), math.hypot(*found.residuals.values())
-    if earlier.residuals and not found.doubts and now > CLEAR_GROWTH * max(before, rounding):
+    if _has_grown(run, found, earlier) and not found.doubts:
         return None
     return _verdict(run, holder, found, earlier.tolerance or 1e-3)
+
+
+def still_holds(run: Run, earlier: Verdict) -> bool:
+    """Whether a stored answer satisfies the present problem about as well as it did its own."""
+    return not earlier.residuals or not _has_grown(run, survey(_stored_answer(run) or run), earlier)
+
+
+def _has_grown(run: Run, found: Survey, earlier: Verdict) -> bool:
+    before, now = math.hypot(*earlier.residuals.values()), math.hypot(*found.residuals.values())
+    rounding = np.finfo(run.model.dtype).eps ** 0.75
+    return now > CLEAR_GROWTH * max(before, rounding) and earlier.estimated_error != 0
 
 
 def _verdict(run: Run, holder: Run, found: Survey, tolerance: float) -> Verdict:

@@ -23,6 +23,7 @@ USUAL_LEVERAGE = 10  # which the share of the residual allows for
 # Least squares spreads a contradiction over all the terms, so each is missed by only a part of it.
 # Unlike a network's ripple, it leaves a condition missed in the mean.
 CONFLICT_FACTOR = 4
+ROUNDINGS = 4  # in evaluating a field
 LEAST_MISFIT = 1e-5  # that the data are taken to allow, in asking how free an unknown field is
 
 
@@ -49,7 +50,8 @@ def survey(run: Run) -> Survey:
     sizes, leverage = _judged_sizes(run, sizes, correction[:fields], found)
 
     hidden = np.c_[units] ** 2 * squares[:, 2, :fields] / (sizes * leverage) ** 2
-    errors = correction[:fields] / sizes
+    rounding = ROUNDINGS * np.finfo(run.model.dtype).eps * norms
+    errors = np.maximum(correction, rounding)[:fields] / sizes
     found = found._replace(
         error=float(np.max(errors)),
         amplification=float(np.sqrt(np.max(shares @ hidden))),
