@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+import jax.numpy as jnp
 from jax.extend.core import Jaxpr, JaxprEqn
 
 from jaxpinn.tracing.jaxprs import REARRANGEMENTS, dtype_of, interpret
@@ -41,7 +42,8 @@ def _apply(eqn: JaxprEqn, operands: list[Reads]) -> list[Reads]:
         or (name == "div" and not operands[1].anyhow)
         or (name == "integer_pow" and 0 <= eqn.params["y"] <= HIGHEST_POWER)
     )
-    if name in STEPS | {"cond", "while"} or any(dtype_of(v).kind in "biu" for v in eqn.outvars):
+    is_discrete = not all(jnp.issubdtype(dtype_of(var), jnp.inexact) for var in eqn.outvars)
+    if is_discrete or name in STEPS | {"cond", "while"}:
         steeply = abruptly = anyhow
     elif name != "select_n" and not is_polynomial:
         steeply = anyhow

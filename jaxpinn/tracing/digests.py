@@ -13,7 +13,7 @@ import jax
 import numpy as np
 from jax.extend.core import Jaxpr, JaxprEqn, jaxprs_in_params
 
-from jaxpinn.tracing.jaxprs import constants, interpret
+from jaxpinn.tracing.jaxprs import constants, interpret, is_key
 
 COMMUTATIVE = {"add", "mul", "max", "min", "and", "or", "eq", "ne"}
 INCIDENTAL = {"name", "precision", "accuracy", "weak_type", "sharding", "out_sharding", "unroll"}
@@ -30,6 +30,7 @@ def digest(*parts: Any) -> str:
 
 def of_array(array: Any) -> str:
     """Of the values alone: 2 is 2.0."""
+    array = jax.random.key_data(array) if is_key(array) else array
     values = np.asarray(array, complex if np.iscomplexobj(array) else float, order="C")
     return digest(values.shape, hashlib.sha256(values.tobytes()).hexdigest())
 

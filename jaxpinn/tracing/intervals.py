@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Jaxpr, JaxprEqn
 
-from jaxpinn.tracing.jaxprs import REARRANGEMENTS, evaluated, interpret
+from jaxpinn.tracing.jaxprs import REARRANGEMENTS, dtype_of, evaluated, interpret
 
 
 class Interval(NamedTuple):
@@ -38,12 +39,17 @@ def enclose(jaxpr: Jaxpr, arguments: Sequence[Interval]) -> list[Interval]:
 def _apply(eqn: JaxprEqn, operands: list[Interval]) -> list[Interval]:
     if all(operand.is_known for operand in operands):
         return [known(result) for result in evaluated(eqn, *(o.low for o in operands))]
+    if any(jnp.iscomplexobj(operand.low) for operand in operands):
+        return _by_corners(eqn, *operands)
     return RULES.get(eqn.primitive.name, _by_corners)(eqn, *operands)
 
 
 def _hull(values: Iterable[Any]) -> Interval:
-    """NaN, as from the root of a negative bound, is passed over."""
+    """NaN, as from the root of a negative bound, is passed over. Complex parts go separately."""
     values = list(values)
+    if jnp.iscomplexobj(values[0]):
+        parts = (_hull(map(part, values)) for part in (jnp.real, jnp.imag))
+        return Interval(*map(jax.lax.complex, *parts))
     return Interval(reduce(jnp.fmin, values), reduce(jnp.fmax, values))
 
 
@@ -62,11 +68,30 @@ def _by_corners(eqn: JaxprEqn, *operands: Interval) -> list[Interval]:
     varying = list({id(o): o for o in operands if not o.is_known}.values())
     if len(varying) > 2:
         return _at(eqn, zip(*operands, strict=True))
-    choices: list[Sequence[Any]] = list(varying)
-    if len(varying) == 1 and jnp.result_type((lone := varying[0]).low).kind != "b":
+    choices = list(map(_corners, varying))
+    if len(varying) == 1 and jnp.result_type((lone := varying[0]).low).kind in "fiu":
         choices = [(*lone, jnp.clip(jnp.zeros_like(lone.low), *lone))]
     corners = (dict(zip(map(id, varying), c, strict=True)) for c in itertools.product(*choices))
     return _at(eqn, ([corner.get(id(o), o.low) for o in operands] for corner in corners))
+
+
+def _corners(interval: Interval) -> Sequence[Any]:
+    if not jnp.iscomplexobj(interval.low):
+        return interval
+    return [real.real + 1j * imaginary.imag for real in interval for imaginary in interval]
+
+
+def _product(eqn: JaxprEqn, first: Interval, second: Interval) -> list[Interval]:
+    """Of matrices, by their centres and radii."""
+    if first is second:  # a squared length
+        farthest = jnp.maximum(abs(first.low), abs(first.high))
+        return _at(eqn, ((z, z) for z in (jnp.clip(0 * farthest, *first), farthest)))
+    if not all(jnp.issubdtype(dtype_of(v), jnp.floating) for v in eqn.invars):
+        return _by_corners(eqn, first, second)
+    (a, da), (b, db) = (((low + high) / 2, (high - low) / 2) for low, high in (first, second))
+    (centre,), (reach,) = evaluated(eqn, a, b), evaluated(eqn, abs(a) + da, abs(b) + db)
+    radius = reach - evaluated(eqn, abs(a), abs(b))[0]
+    return [Interval(centre - radius, centre + radius)]
 
 
 def _wave(eqn: JaxprEqn, angle: Interval) -> list[Interval]:
@@ -145,6 +170,7 @@ RULES: dict[str, Callable[..., list[Interval]]] = {
     **dict.fromkeys(("sin", "cos"), _wave),
     **dict.fromkeys(("eq", "ne"), _equality),
     **dict.fromkeys(("gather", "dynamic_slice"), _look_up),
+    "dot_general": _product,
     "rem": _remainder,
     "select_n": lambda eqn, which, *cases: [_choice(which, cases)],
     "cond": _branches,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 from jax.extend.core import Jaxpr, JaxprEqn, Literal, jaxprs_in_params
 
@@ -28,7 +29,7 @@ def interpret[Value](
 
     values = dict(zip(jaxpr.invars, inputs, strict=True))
     for var, value in zip(jaxpr.constvars, jaxpr.consts, strict=True):
-        values[var] = constant(np.asarray(value))
+        values[var] = constant(value if is_key(value) else np.asarray(value))
     for eqn in jaxpr.eqns:
         operands = [read(var) for var in eqn.invars]
         if eqn.primitive.name in CALLS:
@@ -50,10 +51,15 @@ def nested(jaxpr: Jaxpr) -> Iterator[Jaxpr]:
 
 def constants(jaxpr: Jaxpr) -> Iterator[np.ndarray]:
     """Every number and array that is written into a jaxpr, outside of those nested in it."""
-    yield from map(np.asarray, jaxpr.consts)
+    yield from (np.asarray(value) for value in jaxpr.consts if not is_key(value))
     for var in (*(var for eqn in jaxpr.eqns for var in eqn.invars), *jaxpr.outvars):
         if isinstance(var, Literal):
             yield np.asarray(var.val, dtype_of(var))
+
+
+def is_key(value: Any) -> bool:
+    """Whether it is a key for random numbers, which NumPy cannot hold."""
+    return isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
 
 
 def dtype_of(var: Any) -> np.dtype:

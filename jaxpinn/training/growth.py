@@ -86,14 +86,9 @@ def _growth(run: Run) -> float:
 
 def _frozen(run: Run) -> Iterator[Slopes]:
     """The equation's slopes (equations, fields), at each of some points of the active window."""
-    slopes, regions = (
-        run.gauges(run.uniform_points(GAUGED_POINTS))[0].slopes,
-        len(run.problem.regions) or 1,
-    )
-    rows, shape = (
-        len(run.problem.interior.names),
-        (regions, run.equations, regions, len(run.problem.fields), -1),
-    )
+    slopes = run.gauges(run.uniform_points(GAUGED_POINTS))[0].slopes
+    rows, regions = len(run.problem.interior.names), len(run.problem.regions) or 1
+    shape = regions, run.equations, regions, len(run.problem.fields), -1
     merged = {
         index: slope[:rows, : run.model.outputs].astype(float).reshape(shape).sum(axis=(0, 2))
         for index, slope in slopes.items()
@@ -105,15 +100,11 @@ def _frozen(run: Run) -> Iterator[Slopes]:
 def _rates(run: Run, slopes: Slopes, waves: tuple[float, ...], direction: int) -> list[float]:
     """The fastest growth of each wave, in a random direction. Rounding alone gives none."""
     domain, rates = run.problem.domain, []
-    heading = np.isin(range(len(domain.names)), domain.space) * run.rng().normal(
-        size=len(domain.names)
-    )
+    heading = np.zeros(len(domain.names))
+    heading[list(domain.space)] = run.rng().normal(size=len(domain.space))
     heading *= np.pi / (domain.high - domain.low) / (np.linalg.norm(heading) or 1)
     for wave in waves:
         roots = exponents(slopes, domain.names.index(TIME), wave * heading)
-        rates.append(
-            np.max(
-                direction * roots.real, where=np.abs(roots.real) > 1e-3 * np.abs(roots), initial=0
-            )
-        )
+        grows = direction * roots.real > 1e-3 * np.abs(roots)
+        rates.append(np.max(np.abs(roots.real), where=grows, initial=0))
     return rates

@@ -62,9 +62,10 @@ def still_holds(run: Run, earlier: Verdict) -> bool:
 
 
 def _has_grown(run: Run, found: Survey, earlier: Verdict) -> bool:
-    before, now = math.hypot(*earlier.residuals.values()), math.hypot(*found.residuals.values())
-    rounding = np.finfo(run.model.dtype).eps ** 0.75
-    return now > CLEAR_GROWTH * max(before, rounding) and earlier.estimated_error != 0
+    """A residual of exactly zero is no measure: it was taken for noise, or the answer was zero."""
+    now = [value for name, value in found.residuals.items() if earlier.residuals.get(name) != 0]
+    before = max(math.hypot(*earlier.residuals.values()), np.finfo(run.model.dtype).eps ** 0.75)
+    return math.hypot(*now) > CLEAR_GROWTH * before
 
 
 def _verdict(run: Run, holder: Run, found: Survey, tolerance: float) -> Verdict:

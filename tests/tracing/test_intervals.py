@@ -11,6 +11,7 @@ from jaxpinn.tracing.intervals import Interval, enclose
 
 KNOTS = np.linspace(-2, 2, 41)
 TABLE = np.random.default_rng(0).normal(size=41)
+ROTATION, KEY = np.array([[0.6, -0.8], [0.8, 0.6]]), jax.random.key(0)
 FUNCTIONS = {
     "bump": lambda x, y: jnp.exp(-((x - 0.3) ** 2 + y * y) / 0.01),
     "waves": lambda x, y: jnp.sin(7 * x) * jnp.cos(3 * y) - abs(x) / (3 + y),
@@ -20,6 +21,10 @@ FUNCTIONS = {
     "table": lambda x, y: jnp.interp(x, KNOTS, TABLE),
     "look-up": lambda x, y: jnp.asarray(TABLE)[jnp.searchsorted(KNOTS, x)],
     "train": lambda x, y: jnp.sum((x >= KNOTS) & (x < KNOTS + 0.01)) * 1.0,
+    "rotated": lambda x, y: jnp.exp(-jnp.sum((ROTATION @ jnp.array([x, y])) ** 2)),
+    "length": lambda x, y: (lambda d: d @ d)(jnp.array([x, y])),
+    "complex": lambda x, y: jnp.imag((2 - 3j) * (x + 1j * y)),
+    "random": lambda x, y: jax.random.normal(KEY, (2,)) @ jnp.array([x, y]),
     "branch": lambda x, y: jax.lax.cond(x > y, lambda: x**2, lambda: jnp.clip(y, -1, 0)),
 }
 
