@@ -14,6 +14,7 @@ BATCH = 128  # boxes that are halved in a round
 BLIND_ROUNDS, BROAD_ROUNDS, DEEP_ROUNDS = 7, 20, 120
 TRIED_AXES = 4
 STEEP = 0.01  # of the function's range; a box that spans more of it is followed down
+NOTICEABLE = 1e-3  # of the integral of its size; the same for a box that could hide more
 SQUARENESS = 0.05  # the power of its length by which a long side is preferred for halving
 
 # (low, high), each (axes, boxes) -> the bounds of the function, each (values, boxes)
@@ -40,7 +41,15 @@ class Boxes(NamedTuple):
 
     @property
     def range(self) -> float:
-        return float(np.sum(self.most.max(axis=1) - self.least.min(axis=1)))
+        """What the function surely spans. Loose bounds do not inflate it."""
+        return float(np.sum((self.least.max(axis=1) - self.most.min(axis=1)).clip(0)))
+
+    @property
+    def are_telling(self) -> np.ndarray:
+        """Which boxes are steep, or could hide a noticeable part of the integral."""
+        integral = np.abs(np.clip(0, self.least, self.most)).sum(axis=0) @ self.volumes
+        hidden = self.widths * self.volumes
+        return (self.widths > STEEP * self.range) | (hidden > NOTICEABLE * integral)
 
     def points(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
         """At least `count` points, as many in each box and stratified there, with their volumes."""
@@ -59,14 +68,14 @@ def subdivide(enclosure: Enclosure, dimensions: int, axes: Sequence[int], finest
     """Boxes that tile the cube, cut along the given `axes` down to sides of `finest`.
 
     Blind rounds halve every box, and broad ones those that could hide most. A train of many pulses
-    would exhaust those, so deep rounds follow the worst boxes alone, while they are steep.
+    would exhaust those, so deep rounds follow the worst boxes alone, while they are telling.
     """
     boxes = _enclosed(enclosure, np.zeros((dimensions, 1)), np.ones((dimensions, 1)))
-    first, least_width = 0, -1.0
+    first = 0
     for number in range(BROAD_ROUNDS + DEEP_ROUNDS):
-        if number in (BLIND_ROUNDS, BROAD_ROUNDS):
-            least_width = STEEP * boxes.range * (number == BROAD_ROUNDS)
-        is_open = (boxes.widths > least_width) & (boxes.sides[list(axes)].min(axis=0) > finest)
+        is_open = boxes.sides[list(axes)].min(axis=0) > finest
+        if number >= BLIND_ROUNDS:
+            is_open &= boxes.widths > 0 if number < BROAD_ROUNDS else boxes.are_telling
         candidates = first + np.flatnonzero(is_open[first:])
         chosen = candidates[np.argsort(-(boxes.widths * boxes.volumes)[candidates])[:BATCH]]
         if not len(chosen):

@@ -167,7 +167,8 @@ def _running(values: Any, extreme: str) -> Any:
 RULES: dict[str, Callable[..., list[Interval]]] = {
     **dict.fromkeys(("add", "add_any", "max", "min", "exp", "tanh", "reduce_sum"), _increasing),
     **dict.fromkeys(REARRANGEMENTS, _increasing),
-    **dict.fromkeys(("sin", "cos"), _wave),
+    "sin": _wave,
+    "cos": _wave,
     **dict.fromkeys(("eq", "ne"), _equality),
     **dict.fromkeys(("gather", "dynamic_slice"), _look_up),
     "dot_general": _product,

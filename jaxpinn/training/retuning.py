@@ -42,7 +42,8 @@ def short_waves(run: Run) -> Waves | None:
     found = shares(vectors)
     short = found * (np.linalg.norm(vectors, axis=0) > SHORT)
     smooth = shares(varies * rng.normal(0, SHORT / 3, (len(z), 256))).max()
-    prominent = DOMINANT if run.programs.profile(term.expression).may_jump else PROMINENT
+    jumps = term is run.programs.interior and run.programs.profile(term.expression).may_jump
+    prominent = DOMINANT if jumps else PROMINENT
     if short.max() < max(prominent, 2 * smooth, BY_CHANCE / len(np.unique(z.T, axis=0))):
         return None
     wavenumbers = np.maximum(2 * np.abs(vectors[:, short.argmax()]) / WAVENUMBER, 1)

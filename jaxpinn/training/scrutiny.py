@@ -13,7 +13,7 @@ from jaxpinn.geometry import Face
 from jaxpinn.roughness import Jets
 from jaxpinn.state import Doubt
 from jaxpinn.subdivision import Boxes
-from jaxpinn.supports import Interior, OnFaces, Points, Support
+from jaxpinn.supports import Between, Interior, OnFaces, Points, Support
 from jaxpinn.training.run import GAUGED_POINTS, Run
 
 NARROW = 30  # a feature whose slope is this many times the function's range, across the domain
@@ -88,7 +88,7 @@ def has_faint_term(run: Run, small: np.ndarray) -> bool:
 def _faces(support: Support) -> list[Face]:
     if type(support) is Interior:
         return [Face(support.inside.domain)]
-    return list(support.faces) if isinstance(support, OnFaces) else []
+    return list(support.faces) if type(support) in (OnFaces, Between) else []
 
 
 def _jets(run: Run) -> Jets:
@@ -100,7 +100,7 @@ def _boxes(run: Run, expression: Expression, face: Face, weights: Any = 1.0) -> 
 
 
 def _is_narrow(boxes: Boxes) -> bool:
-    return bool(np.max(boxes.widths / boxes.sides.min(axis=0)) > NARROW * boxes.range > 0)
+    return bool(np.max(boxes.widths / boxes.sides.min(axis=0)) > NARROW * boxes.range)
 
 
 def _anywhere(run: Run, count: int) -> np.ndarray:

@@ -52,6 +52,8 @@ def test_an_enclosure_holds_every_value_and_shrinks_with_its_box(x64, name):
     [
         (lambda x, y: jnp.exp(-((x - 0.31) ** 2 + (y - 0.77) ** 2) / 1e-12) / 1e-12, np.pi),
         (lambda x, y: jnp.where(abs(x - 0.123) < 1e-8, 1e8, 0) + jnp.sin(y), 3 - np.cos(1)),
+        (lambda x, y: jnp.exp(-((x - 0.3) * (x - 0.3) + (y - 0.6) ** 2) / 1e-10) / 1e-10, np.pi),
+        (lambda x, y: x**-0.5 + 1e8 * ((abs(x - 0.4) < 5e-5) & (abs(y - 0.3) < 5e-5)), 3),
         (lambda x, y: jnp.where((x + 0.05) % 0.1 < 1e-6, 1e5, 0), 1),
     ],
 )
