@@ -103,7 +103,8 @@ class Integral:
             lambda value, wanted, measure: measure * (value - wanted / size),
             [integrand, scope.value(self.equals, "What it equals"), column("measure")],
         )
-        return make_term(name, share, Integrated(places, nodes), scope)
+        measures = np.reshape([part.weights.sum() for part in rules], (len(places), -1)).sum(axis=1)
+        return make_term(name, share, Integrated(places, nodes, list(measures)), scope)
 
 
 class Interface:

@@ -36,7 +36,7 @@ class Profile:
     """
 
     def __init__(self, scope: Scope, expression: Expression) -> None:
-        point = scope.blank_point(expression, [REGION])
+        point = scope.blank_point(expression, [REGION, "measure"])
         blank, structure = jax.tree.flatten(point)
         self.scope, self.jaxpr = scope, jax.make_jaxpr(expression.evaluate)(point)
         self.numbers = jax.tree.unflatten(structure, range(len(blank)))  # of the jaxpr's arguments
@@ -48,12 +48,13 @@ class Profile:
         jet = self.numbers.jet
         self.followed = tuple(i for i in jet if any(self.steep[number] for number in jet[i]))
 
-    def boxes(self, face: Face, frame: Frame, jets: Jets, weights: Any = 1.0) -> Boxes | None:
-        """A tiling of the unit cube that the face maps; None if nothing steep varies there."""
+    def boxes(self, face: Face, frame: Frame, jets: Jets, weights: Any = 1.0) -> Boxes:
+        """A tiling of the unit cube that the face maps: one flat box, if nothing steep varies."""
         follows = bool(self.followed) and len(face.free) <= MOST_FOLLOWED_AXES
         steep = [axis for axis in face.free if self.steep[self.numbers.coords[axis]]]
         if not (axes := face.free if follows or (face.patches and any(self.steep)) else steep):
-            return None
+            corner = np.zeros((len(face.domain.names), 1))
+            return Boxes(corner, corner + 1, corner[:1], corner[:1])
 
         def enclosure(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             bounds = self._ranges(partial(self._point, face, frame, jets), low, high, axes)
@@ -116,6 +117,6 @@ class Profile:
             asked = coords if len(face.free) <= MOST_FOLLOWED_AXES else coords[:, :1]
             jet |= zip(self.followed, jets(self.followed, asked), strict=True)
         columns = dict(zip((f"n_{name}" for name in domain.names), normals, strict=True))
-        columns[REGION] = scope.regions.owners(coords)
+        columns |= {REGION: scope.regions.owners(coords), "measure": 1.0}
         point = Point(tuple(coords), {i: tuple(v) for i, v in jet.items()}, columns, scope.numbers)
         return np.array(np.broadcast_arrays(*jax.tree.leaves(point)), float)

@@ -88,8 +88,9 @@ class OppositeSides(Support):
 class Integrated(Support):
     """The nodes of a rule, at several values of the coordinates that it does not sum over."""
 
-    def __init__(self, faces: Sequence[Face], rule: Rule) -> None:
-        self.faces, self.rule, self.signs = faces, rule, (1.0,) * len(rule.weights)
+    def __init__(self, faces: Sequence[Face], rule: Rule, measures: Sequence[float]) -> None:
+        self.faces, self.rule, self.measures = faces, rule, measures  # one for each face
+        self.signs = (1.0,) * len(rule.weights)
 
     def draw(self, rng: np.random.Generator, low: Any, high: Any, count: int) -> Points:
         nodes, normals, weights = (array[..., None] for array in self.rule)

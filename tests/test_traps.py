@@ -56,6 +56,11 @@ def hot_spot():
     return jp.Problem(equation, jp.Ball(1, x=0, y=0), [WALLS])
 
 
+def spiked_integral():
+    total = jp.Integral(lambda u, x: u * (1 + 5e4 * (abs(x - 0.37) < 1e-5)), equals=1)
+    return jp.Problem(lambda u_xx: u_xx, LINE, [jp.Dirichlet(0, at={"x": 0}), total])
+
+
 def unstable_start():
     return evolving(lambda u, u_t: u_t - (u - 3) * (4 - u), 3 + 1e-8, 50)
 
@@ -87,6 +92,7 @@ TRAPS = {  # and what the message says
     thin_barrier: "does not follow at x=0.",
     small_heater: "does not follow at x=0.6",
     hot_spot: "narrow peak",
+    spiked_integral: "does not follow at x=0.3",
     unstable_start: "unstable state",
     trace_product: "field p is too small",
     backward_heat: "ill-posed",

@@ -10,8 +10,8 @@ from jaxpinn.diagnosis import flaw, is_solved_by_zero, shortage, single_precisio
 from jaxpinn.state import Answer, Doubt, Survey, Verdict
 from jaxpinn.training.finishing import Watch, finish
 from jaxpinn.training.growth import ill_posedness, instability
+from jaxpinn.training.jumping import jumps
 from jaxpinn.training.run import Run
-from jaxpinn.training.scrutiny import jumps
 from jaxpinn.training.slabs import reopen
 from jaxpinn.training.surveying import survey
 from jaxpinn.training.weighing import LEAST_TRUST, QUIET

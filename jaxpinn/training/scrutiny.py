@@ -1,4 +1,4 @@
-"""Looking at an answer where its problem jumps or has a narrow peak, which random points miss."""
+"""Looking at an answer where a term has a step or a narrow peak, which random points miss."""
 
 import math
 from collections.abc import Iterator
@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxpinn.balancing import size_of
-from jaxpinn.evaluation import Evaluator
 from jaxpinn.expressions import Expression
 from jaxpinn.geometry import Face
 from jaxpinn.roughness import Jets
 from jaxpinn.state import Doubt
 from jaxpinn.subdivision import Boxes
-from jaxpinn.supports import Between, Interior, OnFaces, Points, Support
+from jaxpinn.supports import Between, Integrated, Interior, OnFaces, Points, Support
 from jaxpinn.training.run import GAUGED_POINTS, Run
 
 NARROW = 30  # a feature whose slope is this many times the function's range, across the domain
@@ -22,7 +20,6 @@ NODES = 8192  # at least, on which the equation's residual is integrated
 # headings. By this factor, a source that is missed gets about the error that it causes.
 INTEGRAL_FACTOR, HEADINGS = 10, 3
 EXTREME = 10  # times the mean response to a disturbance
-LINES, STRIDES = 256, 8  # on which a jump is looked for
 
 
 class Feature(NamedTuple):
@@ -45,32 +42,12 @@ def features(run: Run, units: np.ndarray) -> Iterator[Feature]:
     """The windows are balanced, and `units` has the fields' size in each, over their scale."""
     for number, term in enumerate(run.objective.terms):
         faces, weights = _faces(term.support), run.window.weights[number]
-        tilings = [_boxes(run, term.expression, face, weights) for face in faces]
-        for face, boxes in zip(faces, tilings, strict=True):
-            if boxes is not None and _is_narrow(boxes):
-                yield _integrated(run, number, face, boxes, units * len(faces) ** 0.5)
-
-
-def jumps(run: Run) -> Iterator[Doubt]:
-    """Quantities that jump where the equation differentiates them. Autodiff drops that spike."""
-    domain = run.problem.domain
-    for name, (*axes, across) in sorted(run.problem.interior.expression.differentiates):
-        quantity = run.programs.quantity(run.state.size, name, tuple(axes))
-        if not run.programs.profile(quantity.expression).may_jump:
-            continue
-        boxes = _boxes(run, quantity.expression, Face(domain))
-        jump, coords = _largest_jump(run, quantity, boxes, across)
-        values = run.throughout(quantity, _anywhere(run, 1024))
-        label = "_".join([name, *(domain.names[axis] for axis in axes)])
-        remedy = "State regions and an Interface there"
-        if across not in domain.space:
-            remedy = "Solve up to that time and start again from there"
-        message = (
-            f"{label} jumps at {domain.point_text(coords)}, where the equation differentiates it "
-            f"along {domain.names[across]}, and a smooth network cannot follow that. {remedy}, or "
-            "smooth the jump."
-        )
-        yield Doubt(jump / (size_of(values) + 1e-300), message)
+        tilings = [boxes_of(run, term.expression, face, weights) for face in faces]
+        narrow = [pair for pair in zip(faces, tilings, strict=True) if _is_narrow(pair[1])]
+        if not isinstance(term.support, Integrated):
+            yield from (_on_face(run, number, *pair, units * len(faces) ** 0.5) for pair in narrow)
+        elif narrow:
+            yield _of_integral(run, number, term.support, tilings, units)
 
 
 def has_faint_term(run: Run, small: np.ndarray) -> bool:
@@ -88,14 +65,14 @@ def has_faint_term(run: Run, small: np.ndarray) -> bool:
 def _faces(support: Support) -> list[Face]:
     if type(support) is Interior:
         return [Face(support.inside.domain)]
-    return list(support.faces) if type(support) in (OnFaces, Between) else []
+    return list(support.faces) if type(support) in (OnFaces, Between, Integrated) else []
 
 
 def _jets(run: Run) -> Jets:
     return lambda indices, z: run.throughout(run.programs.jets(run.state.size, indices), z)
 
 
-def _boxes(run: Run, expression: Expression, face: Face, weights: Any = 1.0) -> Boxes | None:
+def boxes_of(run: Run, expression: Expression, face: Face, weights: Any = 1.0) -> Boxes:
     return run.programs.profile(expression).boxes(face, run.window.frame, _jets(run), weights)
 
 
@@ -103,12 +80,7 @@ def _is_narrow(boxes: Boxes) -> bool:
     return bool(np.max(boxes.widths / boxes.sides.min(axis=0)) > NARROW * boxes.range)
 
 
-def _anywhere(run: Run, count: int) -> np.ndarray:
-    domain = run.problem.domain
-    return run.problem.interior.support.draw(run.rng(), domain.low, domain.high, count).coords[:, 0]
-
-
-def _integrated(run: Run, number: int, face: Face, boxes: Boxes, units: np.ndarray) -> Feature:
+def _on_face(run: Run, number: int, face: Face, boxes: Boxes, units: np.ndarray) -> Feature:
     """By points in each box. A window's error passes on to the next, so the worst one counts."""
     domain, term = run.problem.domain, run.objective.terms[number]
     profile = run.programs.profile(term.expression)
@@ -147,53 +119,52 @@ def _integrated(run: Run, number: int, face: Face, boxes: Boxes, units: np.ndarr
     )
 
 
+def _of_integral(
+    run: Run, number: int, support: Integrated, tilings: list[Boxes], units: np.ndarray
+) -> Feature:
+    """Its residual by the boxes, in place of its own rule, and on average over time."""
+    domain, parts = run.problem.domain, []
+    for face, boxes, measure in zip(support.faces, tilings, support.measures, strict=True):
+        unit, volumes = boxes.points(run.rng(), NODES)
+        coords, normals, kept = face.place(unit, domain.low, domain.high)
+        parts.append((coords, normals, measure * kept * volumes / (volumes @ kept or 1)))
+    coords, normals, measures = map(np.hstack, zip(*parts, strict=True))
+    owners, residual = run.state.snapshot().owners(coords, run.time), 0.0
+    for run.state.active in np.unique(owners[measures > 0]):
+        own = (owners == run.state.active) & (measures > 0)
+        sums = _gauged(run, number, coords[:, own], normals[:, own], measures[own])[0]
+        residual += sums.sum() / units[run.state.active]
+    place = domain.point_text(coords[:, np.argmin(np.where(measures > 0, measures, np.inf))])
+    (name,) = run.objective.terms[number].names
+    return Feature({name: INTEGRAL_FACTOR * abs(residual)}, place, False)
+
+
 def _running_integral(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Its root mean square (residuals, windows), for the points' `shares` (points, windows)."""
     integrals = np.cumsum(values[..., None] * shares, axis=1)
     return np.sqrt(np.sum(integrals**2 * shares, axis=1))
 
 
-def _gauged(run: Run, number: int, coords: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    """A term's balanced residuals and responses in the active window, as (2, residuals, points)."""
+def _gauged(
+    run: Run, number: int, coords: np.ndarray, normals: np.ndarray, measures: Any = None
+) -> np.ndarray:
+    """A term's balanced residuals and responses in the active window, as (2, residuals, points).
+
+    For an integral, whose points have `measures`, they are partial sums.
+    """
     points, parts = run.uniform_points(GAUGED_POINTS), []
-    count, names = len(points[number].weight), (f"n_{name}" for name in run.problem.domain.names)
-    rows = {name: row for row, name in enumerate(names) if name in points[number].columns}
-    for start in range(0, coords.shape[1], count):
-        taken = np.arange(start, start + count).clip(max=coords.shape[1] - 1)
-        columns = {name: normals[row, None, taken] for name, row in rows.items()}
-        points[number] = Points(coords[:, None, taken], columns, np.ones(count))
+    shape, count = points[number].coords.shape[1:], coords.shape[1]
+    columns = dict(zip((f"n_{name}" for name in run.problem.domain.names), normals, strict=True))
+    for start in range(0, count, math.prod(shape)):
+        wanted = start + np.arange(math.prod(shape)).reshape(shape)
+        taken = wanted.clip(max=count - 1)
+        given = {
+            name: row[taken] for name, row in columns.items() if name in points[number].columns
+        }
+        if measures is not None:
+            given["measure"] = measures[taken] * (wanted < count)
+        points[number] = Points(coords[:, taken], given, np.ones(shape[1]))
         gauge = run.gauges(points)[number]
         parts.append([gauge.residuals, gauge.local[:, : run.model.outputs].sum(axis=1)])
-    return np.concatenate(parts, -1)[..., : coords.shape[1]] * np.c_[run.window.weights[number]]
-
-
-def _largest_jump(
-    run: Run, quantity: Evaluator, boxes: Boxes | None, axis: int
-) -> tuple[float, np.ndarray]:
-    """Cross the steepest boxes along an axis, and close in on the stride that stands out."""
-    domain, regions = run.problem.domain, run.problem.scope.regions
-    margin = float(np.finfo(run.model.dtype).eps) ** 0.7
-    start = run.rng().random((len(domain.names), LINES))
-    start[axis], lengths = 0, np.ones(LINES)
-    if boxes is not None:
-        orders = np.argsort([-boxes.widths, -boxes.widths * boxes.volumes])
-        steepest = boxes.take(np.unique(orders[:, :LINES]))
-        centres, sides = (steepest.low + steepest.high) / 2, steepest.sides[axis].clip(margin)
-        centres[axis] -= sides
-        start, lengths = np.hstack([start, centres]), np.append(lengths, 2 * sides)
-    while True:
-        unit = np.repeat(start[:, None], STRIDES + 1, axis=1)
-        unit[axis] += np.linspace(0, lengths, STRIDES + 1)
-        unit = unit.reshape(len(unit), -1).clip(margin, 1 - margin)
-        coords = Face(domain).place(unit, domain.low, domain.high)[0]
-        values = np.where(domain.levels(coords) < 0, run.throughout(quantity, coords), np.nan)
-        strides, owners = (
-            np.diff(a.reshape(STRIDES + 1, -1), axis=0) for a in (values, regions.owners(coords))
-        )
-        strides = np.where(owners | ~np.isfinite(strides), 0, strides)
-        excess = np.abs(strides - np.median(strides, axis=0))
-        if lengths.max() <= STRIDES * margin:
-            return float(excess.max()), coords[:, excess.argmax()]
-        shorter = lengths > STRIDES * margin
-        lengths = np.where(shorter, lengths / STRIDES, lengths)
-        start[axis] += shorter * excess.argmax(axis=0) * lengths
+    found = np.concatenate(parts, -1) * np.c_[run.window.weights[number]]
+    return found[..., :count] if measures is None else found
