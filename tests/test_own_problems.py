@@ -110,6 +110,7 @@ def test_one_model_for_a_range_of_a_constant(small, relative_error, tmp_path):
     assert relative_error(solution("u_k", t=GRID, k=2), -GRID * np.exp(-2 * GRID)) < 1e-3
 
 
+@pytest.mark.slow
 def test_short_waves_get_a_network_of_sines_that_reloads(relative_error, tmp_path):
     ripples = jp.Problem(
         lambda x, u_xx: u_xx + 90**2 * jnp.sin(90 * x),

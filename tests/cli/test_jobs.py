@@ -87,7 +87,10 @@ def test_a_larger_limit_continues_a_run_even_on_more_devices(job, heat, tmp_path
 
 @pytest.mark.parametrize(
     "flags",
-    [["--gauss_newton_steps=2"], ["--optimiser=adam_lbfgs", "--budget=0.0003"]],
+    [
+        ["--gauss_newton_steps=2"],
+        pytest.param(["--optimiser=adam_lbfgs", "--budget=0.0003"], marks=pytest.mark.slow),
+    ],
     ids=["gauss_newton", "adam_lbfgs"],
 )
 def test_devices_and_processes_match_one_device(job, heat, tmp_path, flags):
