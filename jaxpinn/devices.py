@@ -15,6 +15,12 @@ AXIS = "points"
 # A tile has this many points x width. A lone core keeps it in its cache; XLA spreads a larger one
 # over a device's threads.
 CORE_TILE_VALUES, CPU_TILE_VALUES, ACCELERATOR_TILE_VALUES = 2**13, 2**17, 2**23
+COMPILER_OPTIONS: dict[str, dict[str, Any]] = {
+    # XLA would otherwise use only half of an AVX-512 register.
+    "cpu": {"xla_cpu_prefer_vector_width": 512},
+    # It would otherwise generate and time many kernels for each matrix product, in place of cuBLAS.
+    "gpu": {"xla_gpu_enable_triton_gemm": False, "xla_gpu_autotune_level": 0},
+}
 
 
 @contextlib.contextmanager
@@ -64,13 +70,12 @@ def compile_replicated(f: Callable, quickly: bool = False) -> Callable:
 
 
 def full_options() -> dict[str, Any]:
-    """XLA would otherwise use only half of an AVX-512 register."""
-    return {} if on_accelerator() else {"xla_cpu_prefer_vector_width": 512}
+    return COMPILER_OPTIONS.get(jax.default_backend(), {})
 
 
 def quick_options() -> dict[str, Any]:
     """On a CPU these compile faster, to a program that is a third slower."""
-    return {} if on_accelerator() else {"xla_backend_optimization_level": 0}
+    return full_options() if on_accelerator() else {"xla_backend_optimization_level": 0}
 
 
 @jax.custom_jvp

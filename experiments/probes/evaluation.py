@@ -8,7 +8,7 @@ import numpy as np
 from experiments.harness.curves import relative_l2
 from experiments.harness.timing import median_ms
 from experiments.probes.jobs import first_jobs
-from jaxpinn.devices import on_accelerator
+from jaxpinn.devices import compile_replicated, on_accelerator
 from jaxpinn.kernel import FusedScorer
 from jaxpinn.scoring import Scored, Scorer
 from jaxpinn.solution import Solution
@@ -31,7 +31,7 @@ def scoring_time(candidates: int, repeats: int, **settings: Any) -> dict[str, An
     """The XLA scorer alone, on candidates that are on the device already."""
     with first_jobs(**settings) as (job,):
         arguments = _scorer_arguments(job.run, candidates)
-        scores = jax.jit(Scorer(job.run.model, job.run.problem.interior).__call__)
+        scores = compile_replicated(Scorer(job.run.model, job.run.problem.interior).__call__)
         return {"ms": median_ms(lambda: scores(*arguments).block_until_ready(), repeats)}
 
 
@@ -40,8 +40,9 @@ def kernel_time(candidates: int, repeats: int, **settings: Any) -> dict[str, Any
     with first_jobs(**settings) as (job,):
         parts = job.run.model, job.run.problem.interior
         fused = FusedScorer(*parts) if on_accelerator() else FusedScorer(*parts, "gpu", True)
-        arguments, scores = _scorer_arguments(job.run, candidates), jax.jit(fused.__call__)
-        expected = np.asarray(jax.jit(Scorer(*parts).__call__)(*arguments))
+        arguments = _scorer_arguments(job.run, candidates)
+        scores, plain = (compile_replicated(each.__call__) for each in (fused, Scorer(*parts)))
+        expected = np.asarray(plain(*arguments))
         difference = relative_l2(np.asarray(scores(*arguments)), expected)
         return {
             "ms": median_ms(lambda: scores(*arguments).block_until_ready(), repeats),
