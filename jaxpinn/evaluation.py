@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxpinn.devices import on_accelerator, quick_options
+from jaxpinn.devices import full_options, on_accelerator, quick_options
 from jaxpinn.expressions import Expression
 from jaxpinn.model import Frame, Model
 from jaxpinn.state import Snapshot
@@ -20,7 +20,8 @@ class Evaluator:
     def __init__(self, model: Model, expression: Expression, quickly: bool = False) -> None:
         self.model, self.expression = model, expression
         self.indices = closure({*expression.indices, (0,) * len(model.periodic)})
-        self._compiled = jax.jit(self.traced, compiler_options=quick_options() if quickly else {})
+        options = quick_options() if quickly else full_options()
+        self._compiled = jax.jit(self.traced, compiler_options=options)
 
     def traced(self, params: Any, frame: Frame, constants: Any, coords: Any) -> Any:
         jet = self.model.jets(params, frame, coords, self.indices)
