@@ -16,6 +16,7 @@ from jaxpinn.scoring import Scored, Scorer
 from jaxpinn.terms import Term
 
 OLDEST_GPU = 8.0  # compute capability: Ampere
+FEWEST_CANDIDATES = 100_000  # with fewer, no run scores enough to repay compiling the kernel
 TIMINGS = 5
 
 logger = logging.getLogger(__name__)
@@ -26,13 +27,15 @@ def choose_scorer(
 ) -> Scorer:
     """The fused scorer if it runs here, agrees with XLA's and is faster; otherwise XLA's.
 
-    The `name` of an earlier choice stands in for the timing. Every process must make this call.
+    The `name` of an earlier choice stands in for the timing, and for the number of `candidates`
+    that the kernel needs to be tried at all. Every process must make this call.
     """
     if name is not None:
         require_choice("scorer", name, (Scorer.name, FusedScorer.name))
     plain = Scorer(model, term)
     is_mlp = model.carries_jets and not model.unknowns and state.frame.anchor is None
-    if name == plain.name or not on_accelerator() or not is_mlp:
+    wanted = name == FusedScorer.name if name else candidates >= FEWEST_CANDIDATES
+    if not (wanted and is_mlp and on_accelerator()):
         return plain
     fused = FusedScorer(model, term)
     with precision(model.dtype):

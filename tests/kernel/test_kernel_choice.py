@@ -14,6 +14,8 @@ from jaxpinn.kernel import FusedScorer, choice, choose_scorer
 from jaxpinn.model import Frame, Model
 from jaxpinn.scoring import Scored
 
+CANDIDATES = 50
+
 
 @dataclass(frozen=True, eq=False)
 class Interpreted(FusedScorer):
@@ -31,7 +33,7 @@ def chosen(name=None, equation=lambda u, u_x: u_x - u, network=None):
     model = Model(network or jp.MLP(3, 1), (False,), 1, "float32")
     frame = Frame(problem.domain.low, problem.domain.high, np.zeros(1), np.ones(1))
     state = Scored(np.zeros(model.size), frame, {}, np.ones(1))
-    return choose_scorer(model, problem.interior, state, 50, name).name
+    return choose_scorer(model, problem.interior, state, CANDIDATES, name).name
 
 
 @pytest.fixture
@@ -39,6 +41,7 @@ def accelerator(monkeypatch, caplog):
     caplog.set_level(logging.DEBUG, choice.logger.name)
     monkeypatch.setattr(choice, "on_accelerator", lambda: True)
     monkeypatch.setattr(choice, "FusedScorer", Interpreted)
+    monkeypatch.setattr(choice, "FEWEST_CANDIDATES", CANDIDATES)
     monkeypatch.setattr(choice, "_seconds", None)  # a test that expects timing provides it
     return monkeypatch
 
@@ -60,6 +63,12 @@ def test_the_faster_is_kept(accelerator, seconds, name):
 @pytest.mark.parametrize("name", ["pallas", "xla"])
 def test_an_earlier_choice_is_kept_without_timing(accelerator, name):
     assert chosen(name) == name
+
+
+def test_few_candidates_get_no_trial_unless_the_kernel_was_chosen_before(accelerator):
+    accelerator.setattr(choice, "FEWEST_CANDIDATES", CANDIDATES + 1)
+    accelerator.setattr(choice, "_seconds", lambda *_: 1)  # a trial would keep the kernel
+    assert (chosen(), chosen("pallas")) == ("xla", "pallas")
 
 
 def test_an_unknown_name_is_refused():
