@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from jaxpinn.devices import on_accelerator
 from jaxpinn.linear_systems import jacobian_entries
 from jaxpinn.state import RunState, Window
 from jaxpinn.training import sizing
@@ -155,7 +156,8 @@ def _most_slabs(run: Run, limit: float) -> int:
 def _compiling(run: Run) -> float:
     """Seconds for the programs of the finish and its survey, judged by those of the start."""
     first = run.state.history[0]["seconds"] if run.state.history else 0.0
-    return first * (1.3 if run.hurried else 0.6)
+    alike = run.hurried or on_accelerator()  # otherwise only the start is compiled with care
+    return first * (1.3 if alike else 0.6)
 
 
 def _rounding(run: Run) -> float:
