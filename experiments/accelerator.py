@@ -138,6 +138,8 @@ class Benchmark:
                     "Problem": problem,
                     "Precision": dtype,
                     "Limit, s": result.get("limit"),
+                    "Took, s": result.get("seconds"),
+                    "Compiling, s": result.get("compiling"),
                     **{f"Seconds to {text(e)}": time_to_error(curve, e) for e in TARGETS},
                     "Final error": result.get("error"),
                     "Steps": result.get("steps"),

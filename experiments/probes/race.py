@@ -1,7 +1,10 @@
 """jaxpinn's error against wall time."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
+import jax
 import numpy as np
 
 from experiments.harness.curves import Trace, relative_l2
@@ -11,6 +14,8 @@ from jaxpinn.problems import CATALOGUE
 from jaxpinn.solution import Solution
 from jaxpinn.solver import solve
 from jaxpinn.state import Snapshot
+
+COMPILED = "/jax/core/compile/backend_compile_duration"
 
 
 def race(
@@ -28,7 +33,8 @@ def race(
     def keep(so_far: Solution) -> None:
         trace.offer(so_far.seconds, so_far.record.state.steps, lambda: so_far.snapshot)
 
-    solution = solve(stated, time_limit=seconds, callback=keep, progress=False, **options)
+    with compilations() as compiling:
+        solution = solve(stated, time_limit=seconds, callback=keep, progress=False, **options)
     axes, state = accuracy.grid(stated.domain), solution.record.state
     mesh = dict(zip(axes, np.ix_(*axes.values()), strict=True))
 
@@ -39,4 +45,25 @@ def race(
         return relative_l2(solution.evaluate(snapshot, None, mesh), exact)
 
     result = trace.finish(solution.seconds, state.steps, solution.snapshot, error)
-    return result | {"limit": seconds, "status": solution.status, "scorer": state.scorer}
+    return result | {
+        "limit": seconds,
+        "compiling": sum(compiling),
+        "status": solution.status,
+        "scorer": state.scorer,
+    }
+
+
+@contextlib.contextmanager
+def compilations() -> Iterator[list[float]]:
+    """The seconds that XLA spends on each program, without JAX's tracing."""
+    durations: list[float] = []
+
+    def note(event: str, duration_secs: float, **_: str | int) -> None:
+        if event == COMPILED:
+            durations.append(duration_secs)
+
+    jax.monitoring.register_event_duration_secs_listener(note)
+    try:
+        yield durations
+    finally:
+        jax.monitoring.unregister_event_duration_listener(note)
