@@ -70,6 +70,12 @@ def _missed_data(found: Survey) -> list[str]:
 def _cause(found: Survey, tolerance: float) -> str:
     worst = max(found.residuals, key=found.residuals.__getitem__)
     residual = math.hypot(*found.residuals.values())
+    if found.lost_by is not None:
+        return (
+            f"the solution is lost by t = {found.lost_by:.4g}, where a window of time is not "
+            "fitted, and the later ones build on it. Solve a shorter span of time, or start again "
+            "with a larger time limit."
+        )
     if found.leverage > 1 and residual < tolerance:
         return (
             f"the field {found.worst_field} is too small beside the others to be resolved. Give it "

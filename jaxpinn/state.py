@@ -94,6 +94,7 @@ class Survey(NamedTuple):
     sizes: Sequence[float] = ()  # by field, what its error is relative to
     is_all_error: bool = False  # whether correcting the fields would leave next to nothing
     doubts: Sequence["Doubt"] = ()
+    lost_by: float | None = None  # the end of the first of several windows that is not fitted
 
 
 @dataclass

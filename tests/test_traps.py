@@ -128,6 +128,14 @@ def test_conditions_that_disagree_by_half_a_percent_are_not_converged(small):
     assert solution.status == "unconverged" and "agree" in solution.message
 
 
+def test_a_march_that_is_lost_says_when_and_blames_no_peak(small):
+    """Each window holds a dozen swings of the pendulum, which is far too many for this network."""
+    start = jp.Condition(lambda u, u_t: (u - 2, u_t), at=START)
+    problem = jp.Problem(lambda u, u_tt: u_tt + jnp.sin(u), jp.Box(t=(0, 200)), [start])
+    solution = jp.solve(problem, windows=2, **small)
+    assert solution.status == "unconverged" and "lost by t = 100," in solution.message
+
+
 def test_zero_is_a_right_answer(small, tmp_path):
     for _ in "solved", "resumed":
         solution = jp.solve(jp.Problem(lambda u_xx: u_xx, LINE, [WALLS]), workdir=tmp_path, **small)

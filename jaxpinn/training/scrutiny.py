@@ -28,6 +28,7 @@ class Feature(NamedTuple):
     residuals: dict[str, float]  # as in a `Survey`, but integrated over the boxes
     place: str  # where most of that is
     is_whole: bool  # whether they are to replace those at random points, which crowd at a jump
+    is_stated: bool = True  # whether it is there whatever values the fields take, or is a jump
 
     def doubt(self, share: float) -> Doubt:
         worst = max(self.residuals, key=self.residuals.__getitem__)
@@ -116,6 +117,7 @@ def _on_face(run: Run, number: int, face: Face, boxes: Boxes, units: np.ndarray)
         dict(zip(term.names, np.hstack([norms, peaks]).max(axis=1).tolist(), strict=True)),
         domain.point_text(coords[:, np.argmax(harm.sum(axis=0))]),
         number == 0 and profile.may_jump,
+        profile.may_jump or not profile.followed,
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from jaxpinn.state import Doubt, Fitting, Survey
 from jaxpinn.supports import Interior, Measured, Smoothness
 from jaxpinn.terms import Term
 from jaxpinn.training.examination import examine, examine_windows, field_scales, fresh_points
+from jaxpinn.training.marching import LOST_MISFIT
 from jaxpinn.training.run import GAUGED_POINTS, Run
 from jaxpinn.training.scrutiny import features, has_faint_term
 from jaxpinn.training.weighing import SMOOTHING, noise_in
@@ -46,7 +48,8 @@ def survey(run: Run) -> Survey:
     sizes = size_of(np.hstack(list(samples[:, 0, :fields])), np.repeat(shares, count))
     scales = np.array([field_scales(run, window) for window in run.state.windows])
     units = np.max(sizes / scales, axis=1) if sizes.any() else 1 / scales.max(axis=1)
-    found = _with_features(run, _residuals(run, shares, findings, units, trusted), units)
+    found = _residuals(run, shares, findings, units, trusted)
+    found = _with_features(run, found._replace(lost_by=_lost_by(run, findings)), units)
     sizes, leverage = _judged_sizes(run, sizes, correction[:fields], found)
 
     hidden = np.c_[units] ** 2 * squares[:, 2, :fields] / (sizes * leverage) ** 2
@@ -99,10 +102,20 @@ def _add(sums: dict[str, float], term: Term, values: np.ndarray) -> None:
         sums[name] += value
 
 
+def _lost_by(run: Run, findings: Sequence[Findings]) -> float | None:
+    for window, found in zip(run.state.windows, findings, strict=True):
+        misfit = math.hypot(*(np.linalg.norm(values.astype(float)) for values in found.residuals))
+        if len(findings) > 1 and misfit > LOST_MISFIT:
+            return float(window.frame.high[run.time])
+    return None
+
+
 def _with_features(run: Run, found: Survey, units: np.ndarray) -> Survey:
+    """Even a sine looks narrow when it reads fields that have run away, so that is not a cause."""
     residuals, doubts = dict(found.residuals), []
     for feature in features(run, units):
-        doubts.append(feature.doubt(RESIDUAL_SHARE))
+        if feature.is_stated or found.lost_by is None:
+            doubts.append(feature.doubt(RESIDUAL_SHARE))
         for name, residual in feature.residuals.items():
             residuals[name] = residual if feature.is_whole else max(residual, residuals[name])
     return found._replace(residuals=residuals, doubts=doubts)
