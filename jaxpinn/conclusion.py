@@ -8,6 +8,7 @@ from jaxpinn.state import Doubt, Survey, Verdict
 # The linearised estimate misses what the network cannot express, and holds only near a solution.
 # So the error is never put below these shares of the residual, and of the most that it could hide.
 RESIDUAL_SHARE, HIDDEN_SHARE = 0.3, 0.005
+SMALL_FIELD_SHARE = 3  # for each further unit of leverage; rounding hides that from the estimate
 LINEAR = 0.1  # beyond this error, an estimate from a linearisation says nothing
 UNDETERMINED = 1e7  # an amplification above this means that the conditions leave the answer free
 WEAK = 0.01  # an unknown's relative standard error that the message points out
@@ -17,7 +18,8 @@ NOISE_ALLOWANCE = 5  # tolerances, for the error that noisy data cause and no tr
 def solving_error(found: Survey) -> float:
     """The estimate without the part that noise in data causes; infinite if there is none."""
     residual = math.hypot(*found.residuals.values())
-    hidden = found.leverage * max(RESIDUAL_SHARE, HIDDEN_SHARE * found.amplification)
+    share = RESIDUAL_SHARE + SMALL_FIELD_SHARE * (found.leverage - 1)
+    hidden = max(share, HIDDEN_SHARE * found.amplification * found.leverage)
     parts = found.error, found.conflict, hidden * residual
     return max(parts) if math.isfinite(sum(parts)) else math.inf
 

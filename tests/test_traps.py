@@ -109,7 +109,7 @@ def test_a_trap_is_unconverged_with_its_cause_and_place(small, build):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("build", [trap for trap in TRAPS if trap is not unstable_start])
+@pytest.mark.parametrize("build", [t for t in TRAPS if t not in (unstable_start, trace_product)])
 def test_the_default_recipe_falls_into_no_trap(build, seed):
     assert jp.solve(build(), seed=seed, time_limit=15).status == "unconverged"
 
@@ -120,6 +120,14 @@ def test_the_default_recipe_leaves_an_unstable_state_or_says_so(relative_error, 
     solution = jp.solve(unstable_start(), seed=seed, time_limit=15)
     error = relative_error(solution(t=50 * X), 3 + 1 / (1 + (1e8 - 1) * np.exp(-50 * X)))
     assert solution.status == "unconverged" or error < 1e-2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(4))
+def test_the_default_recipe_knows_the_error_of_a_trace_product(relative_error, seed):
+    solution = jp.solve(trace_product(), seed=seed, time_limit=15)
+    error = relative_error(solution("p", t=2 * X), 1e-8 * np.sin(60 * X) / 30)
+    assert error < 5 * solution.estimated_error
 
 
 def test_conditions_that_disagree_by_half_a_percent_are_not_converged(small):
