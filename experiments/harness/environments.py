@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 REQUIREMENTS = {
-    "deepxde": ["deepxde==1.15.0", "torch==2.13.0"],
+    "deepxde": ["deepxde==1.15.0", "torch==2.16.0"],
     "jinns": [
         "jinns==1.10.2",
         "jax==0.12.2",
