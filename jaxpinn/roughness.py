@@ -14,7 +14,7 @@ from jaxpinn.expressions import Expression, Point
 from jaxpinn.geometry import Face
 from jaxpinn.model import Frame
 from jaxpinn.scope import REGION, Scope
-from jaxpinn.subdivision import BATCH, TRIED_AXES, Boxes, subdivide
+from jaxpinn.subdivision import TRIED_AXES, Boxes, batch, subdivide
 from jaxpinn.taylor import Index
 from jaxpinn.tracing import dependence
 from jaxpinn.tracing.addends import addends
@@ -58,7 +58,7 @@ class Profile:
 
         def enclosure(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             bounds = self._ranges(partial(self._point, face, frame, jets), low, high, axes)
-            most_boxes = 2 * BATCH * min(TRIED_AXES, len(low))
+            most_boxes = 2 * batch(len(low)) * min(TRIED_AXES, len(low))
             padding = [(0, 0), (0, 0), (0, most_boxes - low.shape[1])]
             found = self._enclose(np.pad(bounds, padding, "edge").astype(jnp.result_type(float)))
             least, most = np.asarray(found, float)[..., : low.shape[1]] * np.c_[weights]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-BATCH = 128  # boxes that are halved in a round
+BATCH, FEW_AXES = 128, 4  # boxes that are halved in a round, with up to so many dimensions
 BLIND_ROUNDS, BROAD_ROUNDS, DEEP_ROUNDS = 7, 20, 120
 TRIED_AXES = 4
 STEEP = 0.01  # of the function's range; a box that spans more of it is followed down
@@ -64,6 +64,11 @@ class Boxes(NamedTuple):
         return Boxes(*(array[:, chosen] for array in self))
 
 
+def batch(dimensions: int) -> int:
+    """Bounding a box costs the square of the dimensions, and the faces grow with them too."""
+    return int(np.clip(BATCH * (FEW_AXES / dimensions) ** 3, 2, BATCH))
+
+
 def subdivide(enclosure: Enclosure, dimensions: int, axes: Sequence[int], finest: float) -> Boxes:
     """Boxes that tile the cube, cut along the given `axes` down to sides of `finest`.
 
@@ -77,7 +82,8 @@ def subdivide(enclosure: Enclosure, dimensions: int, axes: Sequence[int], finest
         if number >= BLIND_ROUNDS:
             is_open &= boxes.widths > 0 if number < BROAD_ROUNDS else boxes.are_telling
         candidates = first + np.flatnonzero(is_open[first:])
-        chosen = candidates[np.argsort(-(boxes.widths * boxes.volumes)[candidates])[:BATCH]]
+        hidden = (boxes.widths * boxes.volumes)[candidates]
+        chosen = candidates[np.argsort(-hidden)[: batch(dimensions)]]
         if not len(chosen):
             break
         kept = boxes.take(np.delete(np.arange(len(is_open)), chosen))
@@ -88,9 +94,13 @@ def subdivide(enclosure: Enclosure, dimensions: int, axes: Sequence[int], finest
 
 
 def _halved(enclosure: Enclosure, boxes: Boxes, axes: np.ndarray) -> Boxes:
-    """Each box along whichever of its longest sides leaves the narrowest bounds."""
+    """Each box along whichever side leaves the narrowest bounds.
+
+    Of many sides, the longest are tried, and the shortest, across which a ridge would lie.
+    """
     count = boxes.low.shape[1]
-    tried = axes[np.argsort(-boxes.sides[axes], axis=0, kind="stable")[:TRIED_AXES]]
+    by_length = axes[np.argsort(-boxes.sides[axes], axis=0, kind="stable")]
+    tried = np.delete(by_length, np.s_[TRIED_AXES // 2 : -TRIED_AXES // 2], axis=0)
     low, high = (np.tile(ends, 2 * len(tried)) for ends in boxes[:2])  # by half, axis and box
     first = tried.ravel(), np.arange(tried.size)
     middle, lengths = (low + high)[first] / 2, (high - low)[first]

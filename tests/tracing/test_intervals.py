@@ -70,6 +70,22 @@ def test_boxes_integrate_a_source_that_random_points_miss(x64, function, integra
     assert volumes @ jax.jit(jnp.vectorize(function))(*points) == pytest.approx(integral, rel=0.05)
 
 
+@pytest.mark.parametrize("across", [[3], [0, 5]])
+@pytest.mark.parametrize("dimensions", [6, 10])
+def test_boxes_find_a_ridge_on_a_slope_in_many_dimensions(dimensions, across):
+    def ridge(distances):  # its integral is one
+        return np.prod(np.exp(-np.pi * (distances / 1e-4) ** 2) / 1e-4, axis=0)
+
+    def enclosure(low, high):
+        ends = low[across] - 0.37, high[across] - 0.37
+        least, most = ridge(np.abs(ends).max(axis=0)), ridge(np.clip(0, *ends))
+        return [least + low.sum(axis=0)], [most + high.sum(axis=0)]
+
+    boxes = subdivide(enclosure, dimensions, range(dimensions), 1e-13)
+    points, volumes = boxes.points(np.random.default_rng(0), 20_000)
+    assert volumes @ ridge(points[across] - 0.37) == pytest.approx(1, rel=0.3)
+
+
 def test_each_argument_is_known_by_how_it_is_read():
     def function(a, b, c, unused):
         return a**3 / 2 * jnp.exp(b) + jnp.where(c > 0, a, 1)
