@@ -152,7 +152,7 @@ def _loop(steps: int, body: Callable, carry: Any) -> Any:
 
 
 def _gpu_interpreter() -> Any:
-    from jax._src.pallas.mosaic_gpu.interpret.params import InterpretGPUParams  # public from 0.11
+    from jax._src.pallas.mosaic_gpu.interpret.params import InterpretGPUParams  # no public name
 
     return InterpretGPUParams()
 
