@@ -28,5 +28,7 @@ nav:
   - reproduction.md
   - references.md
   - api.md
+  - extending.md
+  - format.md
   - architecture.md
   - changelog.md

@@ -25,6 +25,7 @@ SEEDS = flags.DEFINE_integer("seeds", 5, "How many seeds, from 0 on.", lower_bou
 SECONDS = flags.DEFINE_list(
     "seconds", ["60", "kdv:120"], "The time limit, and problem:seconds for any exceptions."
 )
+STOP_AT = flags.DEFINE_float("stop_at", None, "End each run at this estimated error.")
 CONSTANTS = flags.DEFINE_multi_string(
     "constant", [], "name=value for every problem, or problem:name=value; may be repeated."
 )
@@ -38,6 +39,8 @@ def measure(cells: Cells) -> Iterator[Table]:
         case = " ".join([problem, *constants])
         options = [f"--problem={problem}", f"--time_limit={seconds}"]
         options += [f"--constant={constant}" for constant in constants]
+        if STOP_AT.value:
+            case, options = f"{case} to {STOP_AT.value:g}", [*options, f"--stop_at={STOP_AT.value}"]
         results = []
         for seed in range(SEEDS.value):
             name = f"{case} {seconds:g}s seed {seed}"
@@ -83,6 +86,7 @@ def summarise(results: Sequence[Result]) -> dict[str, float | str | None]:
         "Worst / median": ratio(max(errors), statistics.median(errors)),
         "Status": ", ".join(f"{count} {status}" for status, count in statuses.items()),
         "Median estimate": statistics.median(estimates) if estimates else None,
+        "Median, s": statistics.median(known("seconds") or [math.inf]),
         "Longest, s": max(known("seconds"), default=None),
         "Peak MB": max(known("peak_mb"), default=None),
     }

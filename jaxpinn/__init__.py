@@ -9,35 +9,35 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxpinn import problems as problems
     from jaxpinn.advice import advise as advise
-    from jaxpinn.conditions import Condition as Condition
-    from jaxpinn.conditions import Data as Data
-    from jaxpinn.conditions import Dirichlet as Dirichlet
-    from jaxpinn.conditions import Integral as Integral
-    from jaxpinn.conditions import Interface as Interface
-    from jaxpinn.conditions import Neumann as Neumann
-    from jaxpinn.conditions import Periodic as Periodic
-    from jaxpinn.constants import Piecewise as Piecewise
-    from jaxpinn.constants import Range as Range
-    from jaxpinn.constants import Unknown as Unknown
     from jaxpinn.errors import InputError as InputError
     from jaxpinn.errors import StorageError as StorageError
     from jaxpinn.geometry import Ball as Ball
     from jaxpinn.geometry import Box as Box
     from jaxpinn.geometry import Polygon as Polygon
     from jaxpinn.loading import load as load
-    from jaxpinn.networks import MLP as MLP
-    from jaxpinn.problem import Problem as Problem
+    from jaxpinn.models.networks import MLP as MLP
+    from jaxpinn.pde.conditions import Condition as Condition
+    from jaxpinn.pde.conditions import Data as Data
+    from jaxpinn.pde.conditions import Dirichlet as Dirichlet
+    from jaxpinn.pde.conditions import Integral as Integral
+    from jaxpinn.pde.conditions import Interface as Interface
+    from jaxpinn.pde.conditions import Neumann as Neumann
+    from jaxpinn.pde.conditions import Periodic as Periodic
+    from jaxpinn.pde.constants import Piecewise as Piecewise
+    from jaxpinn.pde.constants import Range as Range
+    from jaxpinn.pde.constants import Unknown as Unknown
+    from jaxpinn.pde.problem import Problem as Problem
     from jaxpinn.recipes import RECIPES as RECIPES
     from jaxpinn.recipes import Recipe as Recipe
     from jaxpinn.solution import Solution as Solution
     from jaxpinn.solver import solve as solve
     from jaxpinn.solver import solve_seeds as solve_seeds
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 _EXPORTS = {
     "advice": ["advise"],
-    "conditions": [
+    "pde.conditions": [
         "Condition",
         "Data",
         "Dirichlet",
@@ -46,12 +46,12 @@ _EXPORTS = {
         "Neumann",
         "Periodic",
     ],
-    "constants": ["Piecewise", "Range", "Unknown"],
+    "pde.constants": ["Piecewise", "Range", "Unknown"],
     "errors": ["InputError", "StorageError"],
     "geometry": ["Ball", "Box", "Polygon"],
     "loading": ["load"],
-    "networks": ["MLP"],
-    "problem": ["Problem"],
+    "models.networks": ["MLP"],
+    "pde.problem": ["Problem"],
     "recipes": ["RECIPES", "Recipe"],
     "solution": ["Solution"],
     "solver": ["solve", "solve_seeds"],

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from jaxpinn.geometry import TIME, grid
-from jaxpinn.state import Snapshot
+from jaxpinn.models.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from jaxpinn.solution import Solution

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from jaxpinn.devices import precision
-from jaxpinn.diagnosis import is_linear, order
-from jaxpinn.options import Options
-from jaxpinn.problem import Problem
+from jaxpinn.backend.devices import precision
+from jaxpinn.pde.diagnosis import is_linear, order
+from jaxpinn.pde.problem import Problem
 from jaxpinn.recipes import Recipe
 from jaxpinn.solution import Solution
 from jaxpinn.solver import solve
+from jaxpinn.training.options import Options
 
 WEIGHT = 1e-4
 HIGH_ORDER, FEW_POINTS = 3, 150

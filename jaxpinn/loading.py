@@ -1,13 +1,14 @@
 """`load`: a saved run, checked against the problem and the network that come with it."""
 
+import math
 import os
 from dataclasses import replace
 
 import flax.linen as nn
 
-from jaxpinn.devices import few_blas_threads, precision
+from jaxpinn.backend.devices import few_blas_threads, precision
 from jaxpinn.errors import InputError
-from jaxpinn.identity import (
+from jaxpinn.io.identity import (
     describe_network,
     describe_problem,
     is_proven,
@@ -15,18 +16,19 @@ from jaxpinn.identity import (
     rebuild_scope,
     same,
 )
-from jaxpinn.model import Model
-from jaxpinn.networks import MLP
-from jaxpinn.problem import Problem
+from jaxpinn.io.workdir import read_record
+from jaxpinn.loss.space import Setup
+from jaxpinn.models.model import Model
+from jaxpinn.models.networks import MLP
+from jaxpinn.pde.problem import Problem
+from jaxpinn.pde.scope import Scope
 from jaxpinn.problems import CATALOGUE
-from jaxpinn.problems.labels import LABELS
-from jaxpinn.scope import Scope
 from jaxpinn.solution import Solution
-from jaxpinn.state import Record
-from jaxpinn.training.judgement import judge_afresh
-from jaxpinn.training.programs import Programs
+from jaxpinn.training.answers import judge_stored
+from jaxpinn.training.budget import Budget, Clock
+from jaxpinn.training.options import TOLERANCE
 from jaxpinn.training.run import Run
-from jaxpinn.workdir import read_record
+from jaxpinn.training.state import Record
 
 
 def load(
@@ -42,7 +44,7 @@ def load(
         if problem is None:
             scope = _saved_scope(record, path)
             return Solution(record, scope, _model(record, scope, network, path))
-        problem = problem.for_recipe(record.identity["recipe"])
+        problem = _as_saved(record, problem)
         described = _checked(record, problem, path)
         model = _model(record, problem.scope, network, path)
         if not is_proven(record.identity["problem"], described):
@@ -51,20 +53,32 @@ def load(
 
 
 def _saved_scope(record: Record, path: str | os.PathLike) -> Scope:
-    identity, saved = record.identity, record.identity["problem"]
-    if record.outline["builtin"] not in CATALOGUE:
-        if record.outline["has_ansatz"]:
-            raise InputError(f"{path} needs its problem's ansatz: pass problem= (or --problem).")
-        return rebuild_scope(identity)
-    problem = CATALOGUE[record.outline["builtin"]](**identity["constants"])
-    problem = problem.for_recipe(identity["recipe"]).with_constants(**identity["constants"])
-    # Labels are data, which evaluating does not need.
-    probes = {k: v for k, v in saved["probes"].items() if not k.startswith(f"{LABELS}[")}
-    if not same(
-        saved | {"probes": probes, "traces": None}, describe_problem(problem), identity["dtype"]
-    ):
-        raise _another_problem(path)
-    return problem.scope
+    """Evaluating needs only the ansatz, so the rest of a built-in's statement may have changed."""
+    identity, build = record.identity, CATALOGUE.get(record.outline["builtin"])
+    saved = _functions(identity["problem"])
+    for stated in build(**identity["constants"]).statements(identity["recipe"]) if build else ():
+        problem = stated.with_constants(**identity["constants"])
+        if same(saved, _functions(describe_problem(problem)), identity["dtype"]):
+            return problem.scope
+    if record.outline["has_ansatz"]:
+        raise InputError(f"{path} needs its problem's ansatz: pass problem= (or --problem).")
+    return rebuild_scope(identity)
+
+
+def _functions(described: dict) -> dict:
+    """The part of a problem's description that turns a network into its fields."""
+    return described | {"probes": {"fields": described["probes"]["fields"]}, "traces": None}
+
+
+def _as_saved(record: Record, problem: Problem) -> Problem:
+    identity = record.identity
+    first, *others = problem.statements(identity["recipe"])
+    matching = (
+        p
+        for p in (first, *others)
+        if same(identity["problem"], describe_problem(p), identity["dtype"])
+    )
+    return next(matching, first) if problem.builtin else first
 
 
 def _checked(record: Record, problem: Problem, path: str | os.PathLike) -> dict:
@@ -89,12 +103,18 @@ def _judged(
     if network is None and identity["network"] is not None:
         network = MLP(**record.outline["mlp"])
     recipe, gpinn, dtype = rebuild_recipe(identity), identity["gpinn"], identity["dtype"]
-    programs = Programs(problem, recipe, network, gpinn, dtype)
+    setup, budget = (
+        Setup(problem, recipe, network, gpinn, dtype),
+        Budget(Clock(math.inf), record.state.account),
+    )
     with few_blas_threads():
-        verdict = judge_afresh(Run(programs, identity["seed"], record.state), record.verdict)
-    if verdict is None:
-        raise _another_problem(path, ": the saved answer does not satisfy it")
-    return replace(record, verdict=verdict)
+        run = Run(setup, record.state, budget, record.verdict.tolerance or TOLERANCE)
+        if not judge_stored(run, strictly=False):
+            raise _another_problem(path, ": the saved answer does not satisfy it")
+    answer = record.state.answer
+    return (
+        replace(record, verdict=answer.verdict) if answer and record.verdict.residuals else record
+    )
 
 
 def _another_problem(path: str | os.PathLike, reason: str = "") -> InputError:

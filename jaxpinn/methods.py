@@ -3,12 +3,10 @@
 import math
 from typing import NamedTuple
 
-from jaxpinn import plugins
-
 
 class Method(NamedTuple):
     curriculum: bool
-    refinement: str | None  # a file in samplers/
+    refinement: str | None  # "greedy" (RAR-G) or "distributed" (RAR-D)
     difficulty_aware: bool = False
 
 
@@ -21,12 +19,6 @@ METHODS = {
     "ce_rard": Method(True, "distributed"),
     "ced_rarg": Method(True, "greedy", difficulty_aware=True),
     "ced_rard": Method(True, "distributed", difficulty_aware=True),
-}
-METHODS |= {  # any further sampler gives three more
-    f"{prefix}{name}": Method(bool(prefix), name, prefix == "ced_")
-    for name in plugins.names("samplers")
-    for prefix in ("", "ce_", "ced_")
-    if name not in ("greedy", "distributed")
 }
 
 

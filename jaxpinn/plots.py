@@ -140,7 +140,7 @@ def slices_figure(view: View) -> Figure:
 
 def points_figure(solution: "Solution", view: View) -> Figure:
     figure, panels = _panels(1)
-    points = np.hstack([window.interior for window in solution.record.state.windows])
+    points = np.hstack([cell.interior for cell in solution.record.state.partition.networks.cells])
     shown = points[[solution.domain.names.index(name) for name in view.names]]
     axes = panels[0, 0]
     if len(shown) == 1:

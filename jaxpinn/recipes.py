@@ -4,16 +4,25 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jaxpinn import plugins
 from jaxpinn.errors import InputError, require_choice
 from jaxpinn.methods import METHODS
 
+if TYPE_CHECKING:
+    from jaxpinn.collocation.sampling import Sampler
+    from jaxpinn.optimisers.descent import Optimiser
+
 MAX_POINTS = 5_000_000
 ACTIVATIONS = "tanh", "sin", "adaptive_tanh", "adaptive_sin"  # `--help` must not wait for JAX
-OPTIMISERS: dict[str, tuple[str, ...]] = {name: (name,) for name in plugins.names("optimisers")}
-OPTIMISERS["adam_lbfgs"] = "adam", "lbfgs"
+OPTIMISERS = "adam", "gauss_newton", "lbfgs", "adam_lbfgs"
+PLUGGABLE = {  # settings that can be objects of the user's: what they are, and what they have
+    "optimiser": (
+        "a name, or a hashable object with `name`, `init` and `step`",
+        ("name", "init", "step", "__hash__"),
+    ),
+    "sampler": ("an instance of jaxpinn.sampling.Sampler", ("candidates", "count", "merit")),
+}
 
 
 def setting(
@@ -45,7 +54,9 @@ class Recipe:
     balance: bool = setting(True, "Scale the fields and weigh the terms automatically.")
     condition_weight: float = setting(0.5, "Factor on the residuals of conditions.", 1e-9)
 
-    optimiser: str = setting("gauss_newton", "The phases of each training.", choices=OPTIMISERS)
+    optimiser: "str | Optimiser" = setting(
+        "gauss_newton", "The phases of each training, or your own optimiser.", choices=OPTIMISERS
+    )
     budget: float = setting(1.0, "Factor on every count of optimiser steps.", 1e-9, 1e4)
     adam_steps: int = setting(15_000, "Adam steps at the start of a stage.")
     lbfgs_steps: int = setting(15_000, "L-BFGS steps at the start of a stage.")
@@ -69,6 +80,7 @@ class Recipe:
     renewed: float = setting(
         0.8, "Share of the points that selected ones replace in turn; 0 adds them instead.", most=1
     )
+    sampler: "Sampler | None" = setting(None, "Your own sampler, in place of the method's.")
     score: str = setting(
         "residual", "Score by the residual, or with gPINN's terms.", choices=("residual", "gpinn")
     )
@@ -79,6 +91,9 @@ class Recipe:
     def __post_init__(self) -> None:
         for name, spec in SETTINGS.items():
             value, (least, most) = getattr(self, name), spec.metadata["range"]
+            if name in PLUGGABLE:
+                _check_pluggable(name, value)
+                continue
             if spec.type is str:
                 require_choice(name, value, spec.metadata["choices"])
             elif spec.type is bool and not isinstance(value, bool):
@@ -91,19 +106,34 @@ class Recipe:
                     f"{name} must be {kind} from {least:g} to {most:g}; got {value!r}."
                 )
             object.__setattr__(self, name, spec.type(value))  # type: ignore[operator]
+        if self.sampler is not None and not METHODS[self.method].refinement:
+            raise InputError(f"The method {self.method} selects no points, so takes no sampler.")
         if self.min_loops > self.max_loops:
             raise InputError(f"min_loops ({self.min_loops}) exceeds max_loops ({self.max_loops}).")
 
-    def phases(self, in_loop: bool) -> list[tuple[str, int]]:
-        """The optimisers of one training in turn, with their steps: Adam's, if they have none."""
-        prefix = "loop_" if in_loop else ""
-        usual = getattr(self, f"{prefix}adam_steps")
-        steps = {n: getattr(self, f"{prefix}{n}_steps", usual) for n in OPTIMISERS[self.optimiser]}
-        return [(name, max(round(n * self.budget), 1)) for name, n in steps.items() if n]
+    def phases(self, in_loop: bool) -> list[tuple["str | Optimiser", int]]:
+        """The optimisers of one training in turn, with their steps. A user's takes Adam's."""
+        prefix, given = "loop_" if in_loop else "", self.optimiser
+        optimisers = ("adam", "lbfgs") if given == "adam_lbfgs" else (given,)
+        names = [each if isinstance(each, str) else "adam" for each in optimisers]
+        steps = zip(optimisers, (getattr(self, f"{prefix}{n}_steps") for n in names), strict=True)
+        return [(each, max(round(n * self.budget), 1)) for each, n in steps if n]
 
     def selected(self, points: int) -> int:
         """How many points one loop selects for a set of this size."""
         return self.added or max(round(self.ratio * points), 1)
+
+
+def _check_pluggable(name: str, value: object) -> None:
+    kind, needs = PLUGGABLE[name]
+    if name == "optimiser" and isinstance(value, str):
+        require_choice(name, value, OPTIMISERS)
+    elif name == "sampler" and value is None:
+        return
+    elif isinstance(value, type) or not all(
+        getattr(value, attribute, None) is not None for attribute in needs
+    ):
+        raise InputError(f"{name} must be {kind}; got {value!r}.")
 
 
 SETTINGS = {spec.name: spec for spec in fields(Recipe) if spec.metadata}

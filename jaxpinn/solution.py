@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxpinn import report
-from jaxpinn.devices import precision
+from jaxpinn.backend.devices import precision
 from jaxpinn.errors import InputError, require_choice
-from jaxpinn.evaluation import Evaluator
-from jaxpinn.identity import describe_network
-from jaxpinn.model import Model, Size
-from jaxpinn.problem import Problem
-from jaxpinn.scope import Scope
-from jaxpinn.state import Record, Snapshot
-from jaxpinn.tables import check_output, write_table
-from jaxpinn.workdir import PLOTS, RESULT, Workdir
+from jaxpinn.io.identity import describe_network
+from jaxpinn.io.workdir import PLOTS, RESULT, Workdir
+from jaxpinn.models.evaluation import Evaluator
+from jaxpinn.models.model import Model, Size
+from jaxpinn.models.snapshot import Snapshot
+from jaxpinn.pde.problem import Problem
+from jaxpinn.pde.scope import Scope
+from jaxpinn.pde.tables import check_output, write_table
+from jaxpinn.reporting import report
+from jaxpinn.training.state import Record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,7 +32,7 @@ class Solution:
         status: "converged", "unconverged", "interrupted" or "failed".
         message: The cause of the status and, if one is needed, the remedy.
         estimated_error: The relative L2 error as estimated with no reference, if it was judged.
-        residuals: Each term's balanced residual on fresh points.
+        residuals: Each term's scaled residual on fresh points.
         standard_errors: Of each unknown; for an unknown field, their root mean square.
         reached: The last time that was solved, if training stopped before the end; else None.
         history: A dict for each optimiser phase, and every 250 steps within one.
@@ -43,9 +44,8 @@ class Solution:
         self.status, self.message = record.verdict.status, record.verdict.message
         self.estimated_error = record.verdict.estimated_error
         self.residuals = record.verdict.residuals
-        self.history, self.seconds = record.state.history, record.state.seconds
-        answer = record.state.answer
-        self.snapshot = answer.snapshot if answer else record.state.snapshot()
+        self.history, self.seconds = record.state.history, record.state.account.seconds
+        self.snapshot = record.state.snapshot()
         self.standard_errors = (
             dict.fromkeys(scope.unknowns, np.nan) | record.verdict.standard_errors
         )

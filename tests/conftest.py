@@ -9,9 +9,12 @@ import numpy as np
 import pytest
 
 import jaxpinn as jp
-from jaxpinn.devices import precision
-from jaxpinn.training.curriculum import begin_stage, new_run
-from jaxpinn.training.programs import Programs
+from jaxpinn.backend.devices import precision
+from jaxpinn.loss.space import Setup
+from jaxpinn.training.budget import Budget, Clock
+from jaxpinn.training.run import Run
+from jaxpinn.training.starting import begin, first_state
+from jaxpinn.training.state import Account
 
 HEAT = """
 import jax.numpy as jnp
@@ -76,15 +79,47 @@ def start_run(x64):
 
     def start(problem, network=None, gpinn=None, **settings):
         defaults = {"width": 5, "depth": 2, "points": 48, "balance": False, "adaptive": False}
-        programs = Programs(
-            problem, jp.Recipe(**defaults | settings), network, gpinn or {}, "float64"
-        )
-        run = new_run(programs, 0, np.inf)
-        run.state.agenda.clear()
-        begin_stage(run)
+        setup = Setup(problem, jp.Recipe(**defaults | settings), network, gpinn or {}, "float64")
+        budget = Budget(Clock(np.inf), Account())
+        run = Run(setup, first_state(setup, 0, budget), budget, 1e-3)
+        next(begin(run), None)
         return run
 
     return start
+
+
+@pytest.fixture
+def start_cell(start_run):
+    """The space and the one cell of such a run."""
+
+    def start(problem, **settings):
+        run = start_run(problem, **settings)
+        return run.space, run.state.partition.cell
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def plain_heat():
+    """The heat equation with no ansatz, for any k."""
+    start = jp.Dirichlet(lambda x: jnp.sin(jnp.pi * x), at={"t": 0})
+    return jp.Problem(
+        lambda u_t, u_xx, k: u_t - k * u_xx,
+        jp.Box(x=(0, 1), t=(0, 1)),
+        {"walls": jp.Dirichlet(0, at="boundary"), "start": start},
+        constants={"k": 0.1},
+        curriculum={"k": [0.02]},
+    )
+
+
+@pytest.fixture(scope="session")
+def heat_error(relative_error):
+    def error(solution):
+        x, t = np.meshgrid(np.linspace(0, 1, 41), np.linspace(0, 1, 53))
+        exact = np.sin(np.pi * x) * np.exp(-solution.constants["k"] * np.pi**2 * t)
+        return relative_error(solution(x=x, t=t), exact)
+
+    return error
 
 
 @pytest.fixture(scope="session")
@@ -119,3 +154,19 @@ def python():
         )
 
     return start
+
+
+# A short job spends half of its time in drawing plots and in collecting JAX's garbage.
+LEAN = """
+    import gc, sys, types
+    gc.disable()
+    sys.modules["jaxpinn.plots"] = types.SimpleNamespace(save_all=lambda *arguments: None)
+    from jaxpinn.cli import run
+    run()
+"""
+
+
+@pytest.fixture(scope="session")
+def lean_jaxpinn(python):
+    """Start the command line in a process of its own, which draws no plots."""
+    return lambda *arguments, **environment: python(*arguments, script=LEAN, **environment)

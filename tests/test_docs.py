@@ -1,5 +1,6 @@
 """The code of the README, the manual and the notebooks runs."""
 
+import json
 import re
 from pathlib import Path
 
@@ -8,8 +9,6 @@ import pytest
 from nbclient import NotebookClient
 
 import jaxpinn as jp
-from jaxpinn import optimisers, plugins, recipes, samplers
-from jaxpinn.methods import METHODS, Method
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -51,13 +50,38 @@ def test_a_notebook_runs_and_shows_a_plot(name, tmp_path):
     assert not [output for output in outputs if "Warning" in output.get("text", "")]
 
 
-def test_one_file_adds_an_optimiser_and_one_a_sampler(heat, tmp_path, monkeypatch):
-    files = blocks(ROOT / "docs" / "architecture.md")
-    for package, name, text in zip((optimisers, samplers), ("sgd", "early"), files, strict=True):
-        (tmp_path / f"{name}.py").write_text(text, "utf-8")
-        monkeypatch.setattr(package, "__path__", [*package.__path__, str(tmp_path)])
-    assert {"adam", "greedy"} <= {*plugins.names("optimisers"), *plugins.names("samplers")}
-    monkeypatch.setitem(recipes.OPTIMISERS, "sgd", ("sgd",))  # as finding the files would
-    monkeypatch.setitem(METHODS, "early", Method(False, "early"))
-    solution = jp.solve(heat, optimiser="sgd", method="early", budget=0.002, adaptive=False, **TINY)
+def test_an_optimiser_and_a_sampler_come_from_the_users_own_file(
+    heat, lean_jaxpinn, heat_file, tmp_path
+):
+    (own := tmp_path / "own.py").write_text(
+        "".join(blocks(ROOT / "docs" / "extending.md")[:2]), "utf-8"
+    )
+    flags = [f"--{name}={value}" for name, value in TINY.items()]
+    flags += [
+        f"--problem={heat_file}:problem",
+        f"--workdir={tmp_path / 'run'}",
+        "--noadaptive",
+        "--method=rar_g",
+    ]
+    job = lean_jaxpinn(
+        "solve",
+        *flags,
+        f"--optimiser={own}:sgd",
+        f"--sampler={own}:early",
+        "--budget=0.002",
+        "--renewed=0",
+        "--added=40",
+    )
+    assert (job.communicate()[1], job.returncode)[1] == 0
+    solution = jp.load(tmp_path / "run", heat)
     assert [entry["optimiser"] for entry in solution.history] == ["sgd", "sgd"]
+    assert solution.record.state.partition.cell.interior[1, 64:].max() < 0.5
+
+
+def test_the_manual_names_every_field_of_format_5():
+    (folder,) = (ROOT / "tests/io/released/format_5/checkpoints").iterdir()
+    described = json.loads((folder / "description" / "metadata").read_text())
+    manual = (ROOT / "docs" / "format.md").read_text("utf-8")
+    training = described["contents"]["training"]
+    parts = described, described["contents"], training, training["strategy"], training["account"]
+    assert not [name for part in parts for name in part if f"`{name}`" not in manual]

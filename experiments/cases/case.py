@@ -8,7 +8,7 @@ import numpy as np
 
 from experiments.harness.curves import relative_l2
 from jaxpinn.geometry import interior
-from jaxpinn.problem import Problem
+from jaxpinn.pde.problem import Problem
 from jaxpinn.solution import Solution
 
 SCORED_POINTS = 50_000

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from experiments.harness.timing import median_ms
-from jaxpinn.devices import precision
+from jaxpinn.backend.devices import precision
 
 NU = 0.003 / np.pi
 

@@ -25,7 +25,7 @@ def solve_case(case: str, seconds: float, seed: int = 0, **arguments: Any) -> di
         "status": solution.status,
         "seconds": solution.seconds,
         "stages": len(state.stages),
-        "windows": len(state.windows),
-        "weights": state.windows[0].params.size,
+        "windows": len(state.partition.networks.cells),
+        "weights": solution.snapshot.params[0].size,
         "fitted": "; ".join(fits) or None,
     }

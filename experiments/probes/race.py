@@ -10,10 +10,10 @@ import numpy as np
 from experiments.harness.curves import Trace, relative_l2
 from jaxpinn import accuracy
 from jaxpinn.cli.process import prepare
+from jaxpinn.models.snapshot import Snapshot
 from jaxpinn.problems import CATALOGUE
 from jaxpinn.solution import Solution
 from jaxpinn.solver import solve
-from jaxpinn.state import Snapshot
 
 COMPILED = "/jax/core/compile/backend_compile_duration"
 
@@ -31,7 +31,7 @@ def race(
     stated, trace = CATALOGUE[problem](**constants or {}), Trace()
 
     def keep(so_far: Solution) -> None:
-        trace.offer(so_far.seconds, so_far.record.state.steps, lambda: so_far.snapshot)
+        trace.offer(so_far.seconds, so_far.record.state.account.steps, lambda: so_far.snapshot)
 
     with compilations() as compiling:
         solution = solve(stated, time_limit=seconds, callback=keep, progress=False, **options)
@@ -44,7 +44,7 @@ def race(
             raise ValueError(f"{problem} has no reference at {stated.constants}.")
         return relative_l2(solution.evaluate(snapshot, None, mesh), exact)
 
-    result = trace.finish(solution.seconds, state.steps, solution.snapshot, error)
+    result = trace.finish(solution.seconds, state.account.steps, solution.snapshot, error)
     return result | {
         "limit": seconds,
         "compiling": sum(compiling),

@@ -15,13 +15,13 @@ def step_time(steps: int, repeats: int, seeds: int = 1, **settings: Any) -> dict
     """Each repeat takes the same steps, after as many to warm up. Several seeds are vectorised."""
     with first_jobs(seeds=seeds, **settings) as jobs:
         work = [(job.descent, job.batch) for job in jobs]
-        descend = jobs[0].phase.descend if seeds == 1 else jobs[0].phase.descend_together
+        descend = jobs[0].alone if seeds == 1 else jobs[0].together
         stacked = work[0] if seeds == 1 else jax.tree.map(lambda *a: np.stack(a), *work)
         start, batch = jax.device_put(stacked)
 
         def onward(descent: Any) -> Any:
-            until = np.asarray(descent.steps) + np.int32(steps)
-            return jax.block_until_ready(descend(descent, batch, until))
+            counts = np.full(np.shape(descent.steps), steps, np.int32)
+            return jax.block_until_ready(descend(descent, batch, counts)[0])
 
         warm, ends = onward(start), []
         milliseconds = median_ms(lambda: ends.append(onward(warm).steps), repeats)
@@ -34,13 +34,13 @@ def step_time(steps: int, repeats: int, seeds: int = 1, **settings: Any) -> dict
 def descent(steps: int, **settings: Any) -> dict[str, Any]:
     """The loss before the first step and after each, and the seconds that each took."""
     with first_jobs(**settings) as (job,):
-        batch, phase = jax.device_put(job.batch), job.phase
-        residuals = jax.jit(phase.objective.residuals)(job.descent.params, batch)
+        batch = jax.device_put(job.batch)
+        residuals = jax.jit(job.run.space.objective.residuals)(job.descent.params, batch)
         losses, seconds = [float(jnp.sum(residuals**2))], []
-        state = jax.block_until_ready(phase.descend(job.descent, batch, np.int32(0)))  # compiles
-        for step in range(1, steps + 1):
+        state = jax.block_until_ready(job.alone(job.descent, batch, np.int32(0))[0])  # compiles
+        for _ in range(steps):
             began = time.perf_counter()
-            state = phase.descend(state, batch, np.int32(step))
+            state = job.alone(state, batch, np.int32(1))[0]
             losses.append(float(state.loss))
             seconds.append(time.perf_counter() - began)
         return {"losses": losses, "seconds_per_step": float(np.mean(seconds)), **sizes(job)}

@@ -18,14 +18,14 @@ from jaxpinn.cli import process
 from jaxpinn.cli.flags import assignments, flagfile, recorded
 from jaxpinn.errors import InputError, require_choice
 from jaxpinn.geometry import TIME
+from jaxpinn.io.workdir import FLAGS, RESULT
 from jaxpinn.loading import load
-from jaxpinn.problem import Problem
+from jaxpinn.pde.problem import Problem
+from jaxpinn.pde.tables import check_output, read_table
 from jaxpinn.problems import CATALOGUE, with_labels
-from jaxpinn.recipes import resolve
+from jaxpinn.recipes import PLUGGABLE, resolve
 from jaxpinn.solver import solve as solve_one
 from jaxpinn.solver import solve_seeds
-from jaxpinn.tables import check_output, read_table
-from jaxpinn.workdir import FLAGS, RESULT
 
 PILOT_SECONDS = 20.0
 NO_STANDARD_ERROR = "(not to be trusted: the data do not determine it, or the fit failed)"
@@ -33,10 +33,13 @@ NO_STANDARD_ERROR = "(not to be trusted: the data do not determine it, or the fi
 
 def solve(flags: dict[str, Any]) -> int:
     options: dict[str, Any] = flags | {"flagfile": flagfile(flags), "progress": True}
-    recipe = resolve(flags.get("recipe", "fast"), {}, {"optimiser": flags.get("optimiser")})
+    files = [name for name in PLUGGABLE if ":" in flags.get(name, "")]
+    optimiser = "adam" if "optimiser" in files else flags.get("optimiser")
+    recipe = resolve(flags.get("recipe", "fast"), {}, {"optimiser": optimiser})
     process.prepare(distributed=options.pop("distributed", False), recipe=recipe)
     constants = assignments("constant", options.pop("constant", []))
     problem = find_problem(options.pop("problem"), constants)
+    options |= {name: _from_file(flags[name], name, object) for name in files}
     if "labels" in options:
         problem = with_labels(problem, options.pop("labels"))
     if "gpinn" in options:
@@ -98,31 +101,36 @@ def problems(flags: dict[str, Any]) -> int:
 
 def find_problem(spec: str, constants: dict[str, float]) -> Problem:
     """A built-in problem by name, or `file.py:name` for a Problem or a function that builds one."""
-    path, colon, name = spec.rpartition(":")
-    if not colon:
+    if ":" not in spec:
         if spec.endswith(".py"):
             raise InputError(f"Name the problem in the file too: --problem={spec}:problem.")
         require_choice("problem", spec, CATALOGUE)
         for constant in constants:
             require_choice("constant", constant, inspect.signature(CATALOGUE[spec]).parameters)
         return CATALOGUE[spec](**constants)
+    return _from_file(spec, "problem", Problem).with_constants(**constants)
+
+
+def _from_file[Kind](spec: str, noun: str, kind: type[Kind]) -> Kind:
+    """What `file.py:name` is, or builds."""
+    path, _, name = spec.rpartition(":")
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}.")
     sys.path.insert(0, str(Path(path).resolve().parent))
     try:
         names = runpy.run_path(path, run_name=Path(path).stem)
-        found = [key for key, value in names.items() if isinstance(value, Problem)]
-        require_choice(f"problem in {path}:", name, names if name in names else found)
-        problem = names[name]() if inspect.isfunction(names[name]) else names[name]
+        found = [key for key, value in names.items() if isinstance(value, kind) and key[0] != "_"]
+        require_choice(f"{noun} in {path}:", name, names if name in names else found)
+        value = names[name]() if inspect.isfunction(names[name]) else names[name]
     except InputError:
         raise
     except Exception as error:
         lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
         where = f"{path}, line {lines[-1]}" if lines else path
         raise InputError(f"{where}: {type(error).__name__}: {error}") from error
-    if not isinstance(problem, Problem):
-        raise InputError(f"{spec} must be a Problem; it is a {type(problem).__name__}.")
-    return problem.with_constants(**constants)
+    if not isinstance(value, kind):
+        raise InputError(f"{spec} must be a {kind.__name__}; it is a {type(value).__name__}.")
+    return value
 
 
 def _problem_as_solved(flags: dict[str, Any]) -> Problem | None:

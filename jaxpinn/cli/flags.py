@@ -9,7 +9,7 @@ from absl import flags
 
 from jaxpinn import __version__
 from jaxpinn.errors import InputError, require_choice, unknown
-from jaxpinn.recipes import RECIPES, SETTINGS
+from jaxpinn.recipes import PLUGGABLE, RECIPES, SETTINGS
 
 COMMANDS = {
     "solve": "Train on a problem; the same command again resumes it.",
@@ -22,7 +22,8 @@ REQUIRED = {
     "predict": ["workdir", "points", "output"],
     "advise": ["problem"],
 }
-PATHS = ("problem", "workdir", "points", "output")  # a shell leaves the ~ of --output=~/u.csv
+# A shell leaves the ~ of --output=~/u.csv.
+PATHS = "problem", "workdir", "points", "output", "init", "replay", *PLUGGABLE
 DEFINERS: dict[Any, Any] = {
     int: flags.DEFINE_integer,
     float: flags.DEFINE_float,
@@ -38,6 +39,9 @@ OWN_FLAGS: dict[str, list[tuple[str, Any, str]]] = {
         ("recipe", str, f"One of {', '.join(RECIPES)}; fast by default."),
         ("time_limit", float, "Seconds for the solve; without one it ends when progress does."),
         ("tolerance", float, "The relative error that counts as converged; 1e-3 by default."),
+        ("stop_at", float, "End as soon as the estimated error is below this."),
+        ("init", str, "The folder of an earlier solve, whose networks to start from."),
+        ("replay", str, "The folder of a solve with these flags, to repeat to the same bits."),
         ("gpinn", list, "The weight of gPINN's penalties, or coordinate=weight; may be repeated."),
         ("labels", int, "Add this many values of a built-in problem's reference as data."),
         ("seed", int, "The random seed; 0 by default."),
@@ -91,11 +95,14 @@ def parse(argv: list[str]) -> tuple[str | None, dict[str, Any]]:
 
 def flagfile(given: dict[str, Any]) -> str:
     """Flags that repeat a run from any folder."""
-    path, colon, name = given["problem"].rpartition(":")
-    absolute: dict[str, Any] = {
-        "problem": f"{os.path.abspath(path)}:{name}" if colon else name,
-        "workdir": os.path.abspath(given["workdir"]),
+    absolute = {
+        name: os.path.abspath(given[name])
+        for name in ("workdir", "init", "replay")
+        if name in given
     }
+    for flag in given.keys() & {"problem", *PLUGGABLE}:
+        path, colon, name = given[flag].rpartition(":")
+        absolute[flag] = f"{os.path.abspath(path)}:{name}" if colon else name
     lines = [
         f"--{flag}={item}"
         for flag, value in {**given, **absolute}.items()
@@ -127,9 +134,11 @@ def assignments(flag: str, items: list[str]) -> dict[str, float]:
 def _flags(command: str) -> list[tuple[str, Any, str]]:
     found = list(OWN_FLAGS[command])
     for name, spec in SETTINGS.items() if command in ("solve", "advise") else ():
-        choices = f" One of {', '.join(spec.metadata['choices'])}." * (spec.type is str)
+        choices = f" One of {', '.join(spec.metadata['choices'])}." * bool(spec.metadata["choices"])
+        choices += " Yours is file.py:name." * (name in PLUGGABLE)
         defaults = "; ".join(f"{key}: {getattr(recipe, name)}" for key, recipe in RECIPES.items())
-        found.append((name, spec.type, f"{spec.metadata['help']}{choices} ({defaults})"))
+        kind = str if name in PLUGGABLE else spec.type
+        found.append((name, kind, f"{spec.metadata['help']}{choices} ({defaults})"))
     return found
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import jax
 import platformdirs
 
-from jaxpinn.devices import cores
+from jaxpinn.backend.devices import cores
 from jaxpinn.errors import InputError
 from jaxpinn.recipes import Recipe
 

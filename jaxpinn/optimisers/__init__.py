@@ -1,1 +1,1 @@
-"""Interchangeable optimisers. Each file's `build(recipe)` returns a `descent.Optimiser`."""
+"""Adam, L-BFGS and Gauss-Newton, which all minimise the squared norm of one residual vector."""

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import optax
 
-from jaxpinn.descent import Step
-from jaxpinn.objective import Batch, Objective
-from jaxpinn.recipes import Recipe
+from jaxpinn.loss.objective import Batch, Objective
+from jaxpinn.optimisers.descent import Step
 
 
 class AdamState(NamedTuple):
@@ -27,7 +26,3 @@ class Adam:
         loss, gradient = objective.loss_and_gradient(inner.params, batch)
         update, moments = optax.adam(self.learning_rate).update(gradient, inner.moments)
         return Step(inner.params, loss, AdamState(inner.params + update, moments))
-
-
-def build(recipe: Recipe) -> Adam:
-    return Adam(recipe.learning_rate)

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
-from jaxpinn.descent import Step
-from jaxpinn.objective import Batch, Objective
-from jaxpinn.recipes import Recipe
+from jaxpinn.loss.objective import Batch, Objective
+from jaxpinn.optimisers.descent import Step
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", DeprecationWarning)  # it announces that it is unmaintained
@@ -47,7 +46,3 @@ class LBFGS:
             tol=0,  # the default would end a phase as soon as the loss is small
             implicit_diff=False,
         )
-
-
-def build(recipe: Recipe) -> LBFGS:
-    return LBFGS(recipe.lbfgs_history)

@@ -7,7 +7,7 @@ import importlib
 import pkgutil
 from collections.abc import Callable
 
-from jaxpinn.problem import Problem
+from jaxpinn.pde.problem import Problem
 from jaxpinn.problems.catalogue import CATALOGUE
 from jaxpinn.problems.labels import with_labels
 

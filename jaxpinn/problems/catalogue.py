@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import wraps
 
-from jaxpinn.constants import SPECIAL
-from jaxpinn.problem import Problem
+from jaxpinn.pde.constants import SPECIAL
+from jaxpinn.pde.problem import Problem
 
 CATALOGUE: dict[str, Callable[..., Problem]] = {}
 

@@ -6,10 +6,10 @@ from math import e, pi, sqrt
 from jax import Array
 from jax.numpy import exp, sin, tanh
 
-from jaxpinn.conditions import Condition, Dirichlet, Interface
-from jaxpinn.constants import Piecewise
 from jaxpinn.geometry import Box
-from jaxpinn.problem import Problem
+from jaxpinn.pde.conditions import Condition, Dirichlet, Interface
+from jaxpinn.pde.constants import Piecewise
+from jaxpinn.pde.problem import Problem
 from jaxpinn.problems.catalogue import builtin
 from jaxpinn.problems.stiff import STRIP, diffusivity
 

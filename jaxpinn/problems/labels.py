@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxpinn.conditions import Data
 from jaxpinn.errors import InputError
 from jaxpinn.geometry import grid
-from jaxpinn.problem import Problem
+from jaxpinn.pde.conditions import Data
+from jaxpinn.pde.problem import Problem
 
 LABELS = "labels"
 

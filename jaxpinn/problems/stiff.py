@@ -9,10 +9,10 @@ from math import floor, log, pi
 import jax.numpy as jnp
 from jax import Array
 
-from jaxpinn.conditions import Dirichlet, Periodic
 from jaxpinn.errors import InputError, finite_number
 from jaxpinn.geometry import Box
-from jaxpinn.problem import Problem
+from jaxpinn.pde.conditions import Dirichlet, Periodic
+from jaxpinn.pde.problem import Problem
 from jaxpinn.problems.catalogue import builtin
 
 STRIP = Box(x=(-1, 1), t=(0, 1))

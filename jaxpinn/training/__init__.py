@@ -1,1 +1,1 @@
-"""The training loop: an agenda of small tasks over one state that a checkpoint holds whole."""
+"""The paper's algorithms and the adaptive loop, the budget that they spend, and their driver."""

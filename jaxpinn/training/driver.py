@@ -1,34 +1,26 @@
-"""Carries runs forward, and between their pieces minds the clock, signals and checkpoints."""
+"""Carries runs forward, and between their pieces minds signals and checkpoints."""
 
 import contextlib
 import math
 import signal
 import threading
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
-from jaxpinn.devices import agreed
-from jaxpinn.state import RunState, Verdict
-from jaxpinn.training import examination, finishing
-from jaxpinn.training.judgement import judge
-from jaxpinn.training.phases import Job, advance, next_job, postpone
-from jaxpinn.training.run import Run
+import jax
+import numpy as np
+
+from jaxpinn.backend.devices import agreed, nth, stacked
+from jaxpinn.training import rehearsal
+from jaxpinn.training.adaptive import adapt
+from jaxpinn.training.answers import conclude, reserve_verdict
+from jaxpinn.training.paper import curriculum
+from jaxpinn.training.run import Job, Run, Work
+from jaxpinn.training.starting import begin
 
 LONGEST_UNSAVED = 45.0  # seconds
 UNSAVED_SHARE = 0.07  # of the run, at most
-
-
-class Clock:
-    """Seconds of the whole solve, earlier attempts included."""
-
-    def __init__(self, limit: float) -> None:
-        self.limit = limit
-        self.origin = time.perf_counter()
-
-    def __call__(self) -> float:
-        return time.perf_counter() - self.origin
 
 
 @contextlib.contextmanager
@@ -57,70 +49,71 @@ def deferred_signals() -> Iterator[list[int]]:
             signal.raise_signal(signal.SIGTERM)
 
 
+def work_of(run: Run) -> Work[None]:
+    """All of a run. A replay goes on as often as the run was continued."""
+    while True:
+        reserve_verdict(run)
+        rests = run.state.strategy.ended and not (run.stop_at or run.budget.is_limited())
+        if not rests and (yield from begin(run)):
+            yield from adapt(run) if run.setup.recipe.adaptive else curriculum(run)
+        conclude(run)
+        if not run.budget.has_script_left or run.state.failure:
+            return
+
+
 def drive(
     runs: Sequence[Run],
-    clock: Clock,
     signals: list[int],
     together: bool,
     on_pause: Callable[[], None],
     on_checkpoint: Callable[[], None],
-) -> None:
-    """Train until every run is over, time is up or a signal comes."""
-    saved, built = clock(), len(runs[0].programs.built)
-    while True:
-        now, interrupted = agreed(clock(), bool(signals))
-        examining = min(sum(map(examination.expected_seconds, runs)), 0.2 * clock.limit)
-        ending = sum(finishing.expected_seconds(run, clock.limit / len(runs)) for run in runs)
-        reserve = max(examining, ending)
-        for run in runs:
-            run.time_limit = clock.limit - reserve
-            if len(run.programs.built) > built:
-                postpone(run, now)
-            run.state.seconds = now
-        built = len(runs[0].programs.built)
-        if all(run.state.steps for run in runs):
+) -> bool:
+    """Train and judge every run. False if a signal ends that early."""
+    clock, jobs = runs[0].budget.clock, dict[Work[None], Job | None]()
+    saved, clock.seeds = clock.read(), len(runs)
+
+    def resume(work: Work[None], result: tuple | None) -> None:
+        try:
+            jobs[work] = work.send(result)
+        except StopIteration:
+            jobs.pop(work, None)
+
+    for run in runs:
+        resume(work_of(run), None)
+    while jobs:
+        if all(run.state.account.steps for run in runs):
             on_pause()
-            due = all(map(finishing.is_due, runs))
-            if interrupted or now >= clock.limit - (reserve if due else examining):
-                return
-            length = now if math.isinf(clock.limit) else max(now, clock.limit / 3)
-            if now - saved >= min(UNSAVED_SHARE * length, LONGEST_UNSAVED):
+            if agreed(bool(signals))[0]:
+                return False
+            length = clock.now if math.isinf(clock.limit) else max(clock.now, clock.limit / 3)
+            if clock.now - saved >= min(UNSAVED_SHARE * length, LONGEST_UNSAVED):
                 on_checkpoint()
-                saved = now
-        kinds: dict[tuple, list[Job]] = defaultdict(list)
-        for job in filter(None, map(next_job, runs)):
-            kinds[job.kind].append(job)
-        if not kinds:
-            return
-        if together:  # the largest group goes first, so that seeds which drift apart meet again
-            advance(max(kinds.values(), key=len), lanes=len(runs))
-        else:
-            for jobs in kinds.values():
-                advance(jobs, lanes=1)
+                saved = clock.now
+        groups: dict[Hashable, list[Work[None]]] = defaultdict(list)
+        for number, (work, job) in enumerate(jobs.items()):
+            groups[_kind(job) if together and job else number].append(work)
+        # The largest group goes first, so that seeds which have drifted apart meet again.
+        for group in [max(groups.values(), key=len)] if together else groups.values():
+            calls = [job for work in group if (job := jobs[work])]
+            results = _call(calls, len(runs) if together else 1) if calls else []
+            if calls:
+                typical = not rehearsal.is_under_way(runs[0].setup)
+                clock.charge(calls[0].cost, sum(int(result[-1]) for result in results), typical)
+            for work, result in zip(group, results or [None], strict=True):
+                resume(work, result)
+    return True
 
 
-def conclude(
-    runs: Sequence[Run],
-    clock: Clock,
-    signals: list[int],
-    tolerance: float,
-    show: Callable[[RunState], None],
-) -> list[Verdict]:
-    """Finish and judge the runs, each in its share of the time left; none if a signal comes."""
+def _kind(job: Job) -> Hashable:
+    """Jobs of one kind can run as one vectorised program."""
+    return job.together, tuple(map(np.shape, jax.tree.leaves(job.arguments)))
 
-    def watch(state: RunState) -> float:
-        state.seconds, interrupted = agreed(clock(), bool(signals))
-        if interrupted:
-            raise InterruptedError
-        show(state)
-        return state.seconds
 
-    verdicts = []
-    try:
-        for number, run in enumerate(runs):
-            now = watch(run.state)
-            deadline = now + (clock.limit - now) / (len(runs) - number)
-            verdicts.append(judge(run, tolerance, deadline, watch))
-    except InterruptedError:
-        return []
-    return verdicts
+def _call(jobs: Sequence[Job], lanes: int) -> list[tuple]:
+    """With several `lanes`, the jobs are vectorised and padded with idle ones."""
+    first = jobs[0]
+    if lanes == 1:
+        return [jax.device_get(first.alone(*first.arguments))]
+    idle = [(*first.arguments[:-1], np.int32(0))] * (lanes - len(jobs))
+    results = jax.device_get(first.together(*stacked([*(job.arguments for job in jobs), *idle])))
+    return [nth(results, number) for number in range(len(jobs))]

@@ -1,176 +1,116 @@
-"""The compiled functions of a run. Seeds of one ensemble share them."""
+"""The programs that draw points, select, weigh and step, many times without the host."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property, partial, wraps
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxpinn import plugins
-from jaxpinn.balancing import gauge
-from jaxpinn.descent import Optimiser, descend, start
-from jaxpinn.devices import compile_replicated
-from jaxpinn.error_estimate import examine
-from jaxpinn.evaluation import Evaluator
-from jaxpinn.expressions import Expression, combine
-from jaxpinn.formulation import formulate
-from jaxpinn.kernel import choose_scorer
-from jaxpinn.model import Model, Size
-from jaxpinn.networks import MLP
-from jaxpinn.objective import Objective
-from jaxpinn.problem import Problem
-from jaxpinn.recipes import Recipe
-from jaxpinn.rough_fit import RoughFit
-from jaxpinn.roughness import Profile
-from jaxpinn.sampling import Sampler
-from jaxpinn.scoring import Scored, Scorer
-from jaxpinn.supports import Measured
-from jaxpinn.tangent import absorb
-from jaxpinn.taylor import Index
-from jaxpinn.training.sizing import first_size
-
-FEW_CANDIDATES = 8000
+from jaxpinn.backend.devices import CAREFUL, MODERATE, compile_replicated, nth
+from jaxpinn.collocation.sampling import Sampler, Selection
+from jaxpinn.collocation.scoring import Scorer
+from jaxpinn.collocation.selection import renew, scored
+from jaxpinn.loss.objective import Batch
+from jaxpinn.loss.points import Upwind, hand_over
+from jaxpinn.loss.space import Space, program
+from jaxpinn.optimisers.descent import Descent, Optimiser, Stop, descend, start
+from jaxpinn.optimisers.gauss_newton import GaussNewton
+from jaxpinn.pde.supports import Points
 
 
-@dataclass(eq=False)
-class Phase:
-    """An optimiser compiled for one objective, alone and for several seeds at once."""
+class Renewal(NamedTuple):
+    """The random part of a loop, which the host makes ahead."""
 
-    optimiser: Optimiser
-    objective: Objective
-    brief: bool  # whether it will run too little to repay a careful compilation
-    pace: float = field(default=0.0, init=False)  # seconds a step, once that is known
-
-    def __post_init__(self) -> None:
-        self.start = compile_replicated(partial(start, self.optimiser, self.objective))
-        run = partial(descend, self.optimiser, self.objective)
-        self.descend = compile_replicated(run, self.brief)
-        self.descend_together = compile_replicated(jax.vmap(run), self.brief)
+    seed: np.ndarray
+    pool: np.ndarray | None
+    conditions: tuple[Points, ...]
 
 
-def _once[Built](method: Callable[..., Built]) -> Callable[..., Built]:
-    """Cache a method of `Programs` on the instance, so that its results are freed with it."""
+class Loops(NamedTuple):
+    """Loops in progress."""
 
-    @wraps(method)
-    def cached(self: "Programs", *arguments: Any) -> Built:
-        if (key := (method, *arguments)) not in self.built:
-            self.built[key] = method(self, *arguments)
-        return self.built[key]
+    descent: Descent
+    batch: Batch
+    replaced: jax.Array
+    found: Selection  # the last one, without its points
+    log: jax.Array  # (loops, 3): each one's steps, loss and reason to stop
+    done: jax.Array
 
-    return cached
+
+@program
+def optimiser_of(space: Space, given: str | Optimiser) -> Optimiser:
+    """Optax and JAXopt are imported only if they are used."""
+    if given == "adam":
+        from jaxpinn.optimisers.adam import Adam
+
+        return Adam(space.recipe.learning_rate)
+    if given == "lbfgs":
+        from jaxpinn.optimisers.lbfgs import LBFGS
+
+        return LBFGS(space.recipe.lbfgs_history)
+    return GaussNewton(space.recipe.corrections) if isinstance(given, str) else given
 
 
-class Programs:
-    """A problem and a recipe, turned into compiled functions for each size of network."""
+@program
+def starter(space: Space, optimiser: Optimiser) -> Callable[..., Descent]:
+    return compile_replicated(partial(start, optimiser, space.objective))
 
-    def __init__(
-        self,
-        problem: Problem,
-        recipe: Recipe,
-        network: nn.Module | None,
-        gpinn: Mapping[str, float],
-        dtype: str,
-    ) -> None:
-        self.problem, self.recipe, self.formulation = problem, recipe, formulate(problem)
-        axes = {name: problem.domain.names.index(name) for name in gpinn}
-        self.interior = problem.interior.with_derivatives(axes) if gpinn else problem.interior
-        self.gradient_weights = np.sqrt([1.0, *gpinn.values()])
-        self.sizes_itself = network is None and not recipe.width
-        self.users_network = network is not None
-        measured = any(isinstance(term.support, Measured) for term in problem.condition_terms)
-        self.fits = measured or bool(problem.scope.unknowns)
-        options = {
-            name: getattr(recipe, name) for name in ("activation", "input_gain", "bias_deviation")
-        }
-        self.template = Model(
-            MLP(**options) if network is None else network,
-            self.formulation.periodic,
-            problem.scope.outputs,
-            dtype,
-            problem.scope.series,
-        )
-        self.built: dict[tuple, Any] = {}
 
-    def first_size(self, windowed: bool, time_limit: float) -> Size:
-        network = self.template.network
-        if self.users_network:
-            return Size(network.width, network.depth) if self.template.carries_jets else Size(0, 0)
-        return first_size(self.problem, self.recipe, windowed, time_limit)
+@program
+def steps(space: Space, optimiser: Optimiser) -> tuple[Callable, Callable]:
+    """Steps on fixed points: for one seed, and for several."""
 
-    @_once
-    def model(self, size: Size) -> Model:
-        return self.template.resized(size)
+    def take(descent: Descent, batch: Batch, count: jax.Array) -> tuple[Descent, jax.Array]:
+        found = descend(optimiser, space.objective, descent, batch, descent.steps + count)
+        return found, found.steps - descent.steps
 
-    @_once
-    def objective(self, size: Size, windowed: bool) -> Objective:
-        terms = [self.interior, *self.formulation.conditions]
-        if windowed:
-            terms.append(self.formulation.start_term(self.problem.domain))
-        return Objective(self.model(size), tuple(sorted(terms, key=lambda t: len(t.support.signs))))
+    effort = MODERATE if isinstance(optimiser, GaussNewton) else CAREFUL
+    return compile_replicated(take, effort), compile_replicated(jax.vmap(take), effort)
 
-    @_once
-    def phase(self, optimiser: str, size: Size, windowed: bool, brief: bool) -> Phase:
-        built = plugins.builder("optimisers", optimiser)(self.recipe)
-        return Phase(built, self.objective(size, windowed), brief)
 
-    @_once
-    def absorb(self, size: Size, windowed: bool) -> Callable:
-        return compile_replicated(partial(absorb, self.objective(size, windowed)), quickly=True)
+@program
+def loops(space: Space, sampler: Sampler, scorer: Scorer) -> tuple[Callable, Callable]:
+    """Loops of Gauss-Newton steps that each end by renewing the points."""
+    optimiser, objective = optimiser_of(space, "gauss_newton"), space.objective
 
-    @_once
-    def gauge(self, size: Size, windowed: bool) -> Callable:
-        return compile_replicated(partial(gauge, self.objective(size, windowed)), quickly=True)
+    def take(
+        now: Loops,
+        upwind: Upwind,
+        adjoint: jax.Array,
+        renewals: Renewal,
+        length: jax.Array,
+        count: jax.Array,
+        most_steps: jax.Array,
+    ) -> tuple[Loops, jax.Array]:
+        def end_loop(now: Loops) -> Loops:
+            descent, (seed, pool, others) = now.descent, nth(renewals, now.done)
+            found = sampler(scorer, scored(descent.params, now.batch), seed, pool)
+            share = space.recipe.renewed
+            interior, replaced = renew(share, now.batch, found.coords, now.replaced, adjoint)
+            batch = now.batch._replace(points=(interior, *others))
+            log = now.log.at[now.done].set([descent.steps, descent.loss, descent.stop])
+            descent = start(optimiser, objective, descent.params, batch, descent.inner.damping)
+            return Loops(descent, batch, replaced, found._replace(coords=None), log, now.done + 1)
 
-    @cached_property
-    def rough_fit(self) -> RoughFit:
-        problem = self.problem
-        terms = problem.interior, *problem.condition_terms
-        return RoughFit(terms, len(problem.domain.names), problem.scope.outputs)
+        def advance(state: tuple[Loops, jax.Array]) -> tuple[Loops, jax.Array]:
+            now, taken = state
+            batch, before = hand_over(space, now.batch, upwind), now.descent.steps
+            until = jnp.minimum(length, before + most_steps - taken)
+            descent = descend(optimiser, objective, now.descent, batch, until)
+            full = (descent.steps == length) & (descent.stop == Stop.RUNNING.value)
+            ended = full | (descent.stop == Stop.NO_DESCENT.value)
+            now = now._replace(descent=descent, batch=batch)
+            return jax.lax.cond(
+                ended, end_loop, lambda now: now, now
+            ), taken + descent.steps - before
 
-    @_once
-    def carried(self, size: Size) -> Evaluator:
-        """What a time window hands to the next, as (quantities, points)."""
-        quantities = self.formulation.carried.values()
-        return Evaluator(
-            self.model(size), combine(lambda *a: jnp.stack(a), quantities), quickly=True
-        )
+        def goes_on(state: tuple[Loops, jax.Array]) -> jax.Array:
+            now, taken = state
+            running = now.descent.stop == Stop.RUNNING.value
+            return running & (taken < most_steps) & (now.done < count)
 
-    @_once
-    def examine(self, size: Size, windowed: bool) -> Callable:
-        """Findings on the fields, followed by the unknowns or by the carried quantities."""
-        scope = self.problem.scope
-        parts = [scope.derivative(name, []) for name in (*scope.fields, *scope.unknowns)]
-        parts += self.formulation.carried.values() if windowed else ()
-        quantities = Evaluator(self.model(size), combine(lambda *a: jnp.stack(a), parts))
-        objective = self.objective(size, windowed)
-        return compile_replicated(partial(examine, objective, quantities, self.fits), quickly=True)
+        return jax.lax.while_loop(goes_on, advance, (now, jnp.int32(0)))
 
-    @_once
-    def jets(self, size: Size, indices: tuple[Index, ...]) -> Evaluator:
-        """Derivatives of the outputs before any ansatz, as (indices, outputs, points)."""
-        jet = Expression(lambda p: jnp.array([p.jet[i] for i in indices]), frozenset(indices))
-        return Evaluator(self.model(size), jet, quickly=True)
-
-    @_once
-    def quantity(self, size: Size, name: str, axes: tuple[int, ...]) -> Evaluator:
-        return Evaluator(self.model(size), self.problem.scope.derivative(name, axes), quickly=True)
-
-    @_once
-    def profile(self, expression: Expression) -> Profile:
-        return Profile(self.problem.scope, expression)
-
-    def scorer(self, size: Size, state: Scored, candidates: int, name: str | None) -> Scorer:
-        """Chosen at its first use, by a trial on that state."""
-        if (key := ("scorer", size, state.frame.anchor is None)) not in self.built:
-            term = self.interior if self.recipe.score == "gpinn" else self.problem.interior
-            self.built[key] = choose_scorer(self.model(size), term, state, candidates, name)
-        return self.built[key]
-
-    @_once
-    def selector(self, sampler: Sampler, scorer: Scorer, brief: bool) -> Callable:
-        quickly = brief or sampler.candidates < FEW_CANDIDATES
-        return compile_replicated(partial(sampler, scorer), quickly)
+    return compile_replicated(take), compile_replicated(jax.vmap(take))

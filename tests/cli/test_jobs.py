@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import jaxpinn as jp
-from jaxpinn import storage
+from jaxpinn.io.checkpoints import steps as saved_steps
 
 SMALL = ["--width=6", "--depth=2", "--points=128", "--noadaptive"]
 
@@ -61,8 +61,8 @@ def test_a_killed_run_resumes_to_the_same_bits(job, heat, tmp_path, kills, flags
     finish(job("calm", *flags))
     rng, checkpoints = random.Random(0), tmp_path / "killed" / "checkpoints"
     for kill in range(kills):
-        before, process = storage.steps(checkpoints), job("killed", *flags)
-        wait_for(lambda before=before: storage.steps(checkpoints) != before, process)
+        before, process = saved_steps(checkpoints), job("killed", *flags)
+        wait_for(lambda before=before: saved_steps(checkpoints) != before, process)
         if kill % 3 == 0:  # in the middle of a save
             wait_for(lambda: any(checkpoints.glob("*orbax*tmp*")), process)
         else:
@@ -81,8 +81,8 @@ def test_a_larger_limit_continues_a_run_even_on_more_devices(job, heat, tmp_path
     first = jp.load(tmp_path / "run", heat)
     finish(job("run", *flags, f"--time_limit={first.seconds + 6}", **devices(2)))
     second = jp.load(tmp_path / "run", heat)
-    assert second.record.state.steps > first.record.state.steps
-    assert second.record.state.windows[0].loss < first.record.state.windows[0].loss
+    assert second.record.state.account.steps > first.record.state.account.steps
+    assert second.record.state.partition.cell.loss < first.record.state.partition.cell.loss
 
 
 @pytest.mark.parametrize(
@@ -102,9 +102,9 @@ def test_devices_and_processes_match_one_device(job, heat, tmp_path, flags):
         address = f"127.0.0.1:{free.getsockname()[1]}"
     cluster = {"JAX_COORDINATOR_ADDRESS": address, "JAX_NUM_PROCESSES": "2", **devices(1)}
     finish(*[job("two", *flags, "--distributed", JAX_PROCESS_ID=str(n), **cluster) for n in (0, 1)])
-    one = jp.load(tmp_path / "one", heat).record.state.windows[0]
+    one = jp.load(tmp_path / "one", heat).record.state.partition.cell
     for name, count in ("four", 4), ("two", 2):
         assert json.loads((tmp_path / name / "result.json").read_text())["devices"] == count
-        window = jp.load(tmp_path / name, heat).record.state.windows[0]
+        window = jp.load(tmp_path / name, heat).record.state.partition.cell
         np.testing.assert_array_equal(window.interior, one.interior)
         np.testing.assert_allclose(window.params, one.params, atol=1e-9)

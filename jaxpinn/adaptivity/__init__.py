@@ -1,0 +1,1 @@
+"""Controllers, which say what to refine, and the refinements themselves."""

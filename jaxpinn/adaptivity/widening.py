@@ -1,0 +1,62 @@
+"""How large a network is, and moving to a wider one. A step costs about the cube of its weights."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxpinn.backend.devices import on_accelerator
+from jaxpinn.backend.streams import Streams
+from jaxpinn.collocation.selection import by_residual
+from jaxpinn.loss.partition import Cell, Partition
+from jaxpinn.loss.points import conditions
+from jaxpinn.loss.space import Setup, Space
+from jaxpinn.models.model import Size
+from jaxpinn.pde.supports import weighted
+
+DEPTHS = {1: 3, 2: 5, 3: 5, 4: 3}  # by coordinates: depth suits thin layers, width many dimensions
+
+
+@dataclass(frozen=True)
+class Sizing:
+    """Numbers of weights on a CPU, for one field of two coordinates; an accelerator doubles them."""
+
+    first: int = 1150  # a Gauss-Newton step then takes a fifth of a second on two cores
+    most: int = 5000  # whose Jacobian fills a gigabyte
+    widening: float = 1.25  # of the width, which makes a step three times as dear
+
+    @property
+    def factor(self) -> int:
+        return 2 if on_accelerator() else 1
+
+    def first_size(self, setup: Setup, cut: bool, share: float = 1.0) -> Size:
+        """A `share` of the usual weights, unless the user has chosen. A part of time needs half."""
+        network, recipe = setup.model.network, setup.recipe
+        if setup.users_network:
+            return Size(network.width, network.depth) if setup.model.carries_jets else Size(0, 0)
+        cut = cut or setup.expects_cuts
+        dimensions = len(setup.problem.domain.names)
+        depth = recipe.depth or min(DEPTHS.get(dimensions, 2), DEPTHS[2] - cut)
+        wanted = self.factor * self.first / (1 + cut) * len(setup.problem.fields) ** 0.4
+        wanted *= 0.3 if dimensions == 1 else min(dimensions / 2, 2) ** 0.5 * share
+        layers, others = max(depth - 1, 1), 1.2 + dimensions / 2 * (dimensions > max(DEPTHS))
+        return Size(recipe.width or max(round(math.sqrt(wanted / layers) - others), 6), depth)
+
+    def wider(self, space: Space) -> Space | None:
+        size = space.size._replace(width=round(self.widening * space.size.width))
+        wide = space.setup.space(size, space.cut) if space.setup.sizes_itself else None
+        return wide if wide and wide.model.size <= self.factor * self.most else None
+
+
+def widened(space: Space, wide: Space, partition: Partition, rng: Streams) -> Partition:
+    """Every cell keeps its function, and gains points to match."""
+
+    def widen(cell: Cell) -> Cell:
+        narrow, fresh, interior = space.model, wide.model.initial_params(rng()), cell.interior
+        params = narrow.network.embed(cell.params, wide.model.network, fresh, narrow.inputs)
+        if (more := wide.point_count - interior.shape[1]) > 0:
+            interior = np.hstack([interior, by_residual(space, cell, more, rng)])
+        points = weighted(interior[:, None], {}), *conditions(wide, cell, interior.shape[1], rng)
+        return cell.but(params=params, points=points, trend=(), adjoint=None)
+
+    return partition.but(size=wide.size, cells=tuple(map(widen, partition.cells)))

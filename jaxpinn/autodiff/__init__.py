@@ -1,0 +1,1 @@
+"""Jets and expressions, and what a traced function reveals."""

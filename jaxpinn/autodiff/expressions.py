@@ -1,0 +1,82 @@
+"""Functions of one point and of the network's jet there, and their total derivatives."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxpinn.autodiff.taylor import Index, Jet, shift
+
+
+class Point(NamedTuple):
+    """All that an expression may read. Every leaf is a scalar."""
+
+    coords: tuple[Any, ...]
+    jet: Mapping[Index, tuple[Any, ...]]  # one value for each output of the network
+    columns: Mapping[str, Any]  # a normal's components, measured values
+    constants: Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """A scalar, or a pytree of scalars, at a point."""
+
+    evaluate: Callable[[Point], Any]
+    indices: frozenset[Index] = frozenset()  # the network's derivatives that it reads
+    reads: frozenset[tuple[str, Index]] = frozenset()  # the same, by field and before any ansatz
+    uses_normal: bool = False
+    # The definitions, and the fields of an ansatz, that it differentiates, with the axes in turn.
+    differentiates: frozenset[tuple[str, tuple[int, ...]]] = frozenset()
+
+    def derivative(self, axis: int) -> "Expression":
+        """The total derivative along a coordinate: a jet's tangent is the jet one order up."""
+
+        def evaluate(point: Point) -> Any:
+            def moved(z: jax.Array, jet: Jet) -> Any:
+                coords = (*point.coords[:axis], z, *point.coords[axis + 1 :])
+                return self.evaluate(point._replace(coords=coords, jet=jet))
+
+            z = point.coords[axis]
+            jet = {index: point.jet[index] for index in self.indices}
+            tangent = {index: point.jet[shift(index, axis)] for index in self.indices}
+            return jax.jvp(moved, (z, jet), (jnp.ones_like(z), tangent))[1]
+
+        indices = self.indices | {shift(index, axis) for index in self.indices}
+        reads = self.reads | {(field, shift(index, axis)) for field, index in self.reads}
+        return replace(self, evaluate=evaluate, indices=indices, reads=reads)
+
+    def on_points(
+        self, coords: Any, jet: Jet, columns: Mapping[str, Any], constants: Mapping[str, Any]
+    ) -> Any:
+        """Evaluate at many points, which lie along the last axis of every array."""
+        jet = {index: tuple(jet[index]) for index in self.indices}
+        point = Point(tuple(coords), jet, dict(columns), constants)
+        axes: Any = Point._make((0, 0, 0, None))
+        return jax.vmap(self.evaluate, (axes,), -1)(point)
+
+
+def combine(f: Callable[..., Any], parts: Iterable[Expression]) -> Expression:
+    """The expression `f(*parts)`."""
+    parts = tuple(parts)
+    return Expression(
+        lambda point: f(*(part.evaluate(point) for part in parts)),
+        frozenset().union(*(part.indices for part in parts)),
+        frozenset().union(*(part.reads for part in parts)),
+        any(part.uses_normal for part in parts),
+        frozenset().union(*(part.differentiates for part in parts)),
+    )
+
+
+def gather(parts: Iterable[Expression]) -> Expression:
+    """The tuple of the parts."""
+    return combine(lambda *values: values, parts)
+
+
+def number(value: float) -> Expression:
+    return Expression(lambda point: jnp.asarray(value, jnp.result_type(float)))
+
+
+def column(name: str) -> Expression:
+    return Expression(lambda point: point.columns[name])

@@ -1,0 +1,73 @@
+"""A function that the user wrote, with its arguments by name and its faults put into words."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxpinn.autodiff.tracing.recording import Recording, record
+from jaxpinn.errors import InputError
+
+
+class UserFunction:
+    """Takes scalars in the order of `arguments`, and returns a scalar or a dict of them."""
+
+    def __init__(self, function: Callable, what: str) -> None:
+        self.function, self.what = function, what
+        parameters = inspect.signature(function).parameters.values()
+        needed = [p for p in parameters if p.default is p.empty]
+        if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in needed):
+            raise InputError(f"{what} must name each argument; it takes *args or **kwargs.")
+        self.arguments = [p.name for p in needed]
+        self._positional = sum(p.kind is p.POSITIONAL_ONLY for p in needed)
+        self._recordings: dict[np.dtype, Recording] = {}
+
+    def __call__(self, *values: Any) -> Any:
+        return self.recording(*values)
+
+    @property
+    def recording(self) -> Recording:
+        """Its trace in the present precision."""
+        if (dtype := jnp.result_type(float)) not in self._recordings:
+            self._recordings[dtype] = record(self._call, len(self.arguments))
+        return self._recordings[dtype]
+
+    def _call(self, *values: jax.Array) -> Any:
+        named = list(zip(self.arguments, values, strict=True))[self._positional :]
+        try:
+            result = self.function(*values[: self._positional], **dict(named))
+        except InputError:
+            raise
+        except jax.errors.JAXTypeError as error:
+            raise InputError(
+                f"{self.what} must compute with jax.numpy, not numpy or math, choose with "
+                "jnp.where, not if, and index jnp.asarray(array), not a NumPy array "
+                f"({type(error).__name__})."
+            ) from error
+        except Exception as error:
+            raise InputError(f"{self.what} raised {type(error).__name__}: {error}") from error
+        return _scalars(result, self.what)
+
+
+def _scalars(result: Any, what: str) -> Any:
+    """A function's result as one real scalar, or as a dict of them."""
+    if isinstance(result, tuple | list) or np.ndim(result) == 1:
+        result = {str(place): value for place, value in enumerate(result, 1)}
+    if isinstance(result, Mapping) and result:
+        return {str(key): _scalar(value, what) for key, value in result.items()}
+    return _scalar(result, what)
+
+
+def _scalar(value: Any, what: str) -> jax.Array:
+    is_number = isinstance(value, int | float | np.number | np.ndarray | jax.Array)
+    if not is_number or np.ndim(value) or jnp.iscomplexobj(value):
+        found = f"{value.dtype}{list(np.shape(value))}" if hasattr(value, "dtype") else repr(value)
+        raise InputError(
+            f"{what} must return a real scalar, or a tuple or dict of them; got {found}."
+        )
+    if jnp.issubdtype(jnp.result_type(value), bool):
+        raise InputError(f"{what} must return a residual, left - right, not a comparison.")
+    return jnp.asarray(value, jnp.result_type(float))

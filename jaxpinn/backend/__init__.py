@@ -1,0 +1,1 @@
+"""Precision, compilation and sharding: where and how arrays are computed."""

@@ -1,0 +1,1 @@
+"""Where the residual is taken: drawing, scoring and selecting points."""

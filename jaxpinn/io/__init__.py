@@ -1,0 +1,1 @@
+"""Solution files, checkpoints and workdirs."""

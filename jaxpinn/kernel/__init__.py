@@ -1,6 +1,0 @@
-"""Candidate scoring in one fused kernel, for GPUs and TPUs."""
-
-from jaxpinn.kernel.choice import choose_scorer
-from jaxpinn.kernel.fused import FusedScorer
-
-__all__ = ["FusedScorer", "choose_scorer"]

@@ -1,0 +1,1 @@
+"""Factorisations of a linearised least-squares problem."""

@@ -1,0 +1,1 @@
+"""The residual vector on a cell, and its weights."""

@@ -1,0 +1,1 @@
+"""Trial functions: networks, their tangents and series, with their derivatives."""

@@ -1,0 +1,80 @@
+"""Least squares in a network's tangent space, taking in one batch of points after another.
+
+Training moves only as far as the network stays close to its tangent, which rules out most of the
+directions that the tangent offers. The tangent itself has no such limit, being linear in the
+weights. Its weakest useful directions are 1e-13 of its strongest, so the normal equations would
+lose them; QR factorisation keeps them.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxpinn.linalg.qr import factorise
+from jaxpinn.loss.objective import Batch, Objective
+from jaxpinn.optimisers.iteration import Search, Trial, iterate
+
+RIDGE = 500  # rounding errors of the Jacobian's mean column
+GENERALISES = 12  # a fit holds when its loss on an unseen batch is within this factor
+MOST_CORRECTIONS = 12
+NEGLIGIBLE = 0.01  # a squared defect, beside the loss that the fit leaves anyway
+
+
+class Fit(NamedTuple):
+    params: Any  # the best for all rows so far; they may be wild where there are none yet
+    proven: Any  # the last ones that were the better on a batch which they had not seen
+    triangle: Any  # R in the QR factorisation of those rows; zero at first
+    loss: Any  # on the last batch
+
+
+def absorb(
+    objective: Objective, fit: Fit, batch: Batch, is_last: jax.Array | bool = False
+) -> tuple[Fit, jax.Array]:
+    """The fit with one more batch, and whether it held there already and so was left as it was.
+
+    The last batch only chooses between the fit and the last proven one.
+    """
+    rivals = jnp.stack([fit.proven, fit.params])
+    linearised = jax.lax.map(partial(objective.linearise, batch=batch), rivals)
+    losses = jnp.sum(linearised[0] ** 2, axis=1)
+
+    def take_in() -> Fit:
+        proven, (residuals, rows) = jax.tree.map(lambda a: a[better], (rivals, linearised))
+        jacobian = jnp.vstack(objective.jacobian(proven, batch.frame, rows))
+        residuals += (fit.params - proven) @ jacobian
+        return _solve(objective, fit._replace(proven=proven), batch, jacobian, residuals)
+
+    holds = (fit.triangle[0, 0] != 0) & (losses[1] < GENERALISES * fit.loss)
+    better = (losses[1] < losses[0]).astype(int)
+    kept = fit._replace(params=rivals[better | holds], loss=losses[better | holds])
+    return jax.lax.cond(holds | is_last, lambda: kept, take_in), holds | is_last
+
+
+def _solve(
+    objective: Objective, fit: Fit, batch: Batch, jacobian: jax.Array, residuals: jax.Array
+) -> Fit:
+    """Add rows to the triangle, and step until their true residuals need no correction.
+
+    A defect that stayed would bind all later batches, and cap the accuracy at about the square of
+    the network's error. So if one does stay, the rows are forgotten, and only the step is kept.
+    """
+    size, rounding = len(jacobian), RIDGE * jnp.finfo(jacobian).eps
+    ridge = rounding * jnp.linalg.norm(jacobian) / size**0.5
+    earlier = jnp.where(fit.triangle[0, 0], fit.triangle, jnp.diag(jnp.full(size, ridge)))
+    system = factorise(earlier, jacobian)
+
+    def attempt(step: jax.Array) -> Trial:
+        old, new = earlier @ step, objective.residuals(fit.params + step, batch)
+        projection = system.project(old, new)
+        return Trial(old @ old + new @ new, -system.solve(projection), projection, projection)
+
+    def is_within(share: float, found: Search) -> jax.Array:
+        return found.defect < share * (found.loss + rounding**2)
+
+    step = -system.solve(system.project(jnp.zeros_like(fit.params), residuals))
+    found = iterate(attempt, step, partial(is_within, NEGLIGIBLE), MOST_CORRECTIONS)
+    triangle = jnp.where(is_within(1 / 2, found), system.triangle, 0)
+    loss = jnp.abs(found.loss - jnp.sum((earlier @ found.step) ** 2))
+    return Fit(fit.params + found.step, fit.proven, triangle, loss)

@@ -1,0 +1,1 @@
+"""What the user states: the equation, its conditions, constants and data."""

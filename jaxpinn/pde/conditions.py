@@ -1,0 +1,249 @@
+"""Initial, boundary, interface and integral conditions, periodicity and measurements."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cache
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxpinn.autodiff.expressions import Expression, Point, column, combine, gather
+from jaxpinn.errors import InputError, require_choice
+from jaxpinn.geometry import Face, Place, faces, interior
+from jaxpinn.geometry.quadrature import Rule, rule
+from jaxpinn.pde.scope import Scope
+from jaxpinn.pde.supports import Between, Integrated, Measured, OnFaces, OppositeSides, weighted
+from jaxpinn.pde.tables import read_table
+from jaxpinn.pde.terms import Term, make_term
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`residual`, a function with named arguments like an equation, vanishes `at` a place."""
+
+    residual: Callable
+    at: Place
+
+    def term(self, name: str, scope: Scope, equation: Expression) -> Term:
+        return _on_faces(name, scope.bind(self.residual, "Its residual"), self.at, scope)
+
+
+@dataclass(frozen=True)
+class Dirichlet:
+    """A field equals `value`: a number, or a function of coordinates and constants."""
+
+    value: float | Callable
+    at: Place
+    _: KW_ONLY
+    field: str | None = None  # may be left out when there is one field, or one called "u"
+
+    def term(self, name: str, scope: Scope, equation: Expression) -> Term:
+        default = scope.fields[0] if len(scope.fields) == 1 else "u"
+        require_choice("field", self.field or default, [*scope.fields, *scope.unknown_fields])
+        value = scope.value(self.value, "Its value")
+        quantity = scope.lookup(self.quantity(self.field or default))
+        return _on_faces(name, combine(jnp.subtract, [quantity, value]), self.at, scope)
+
+    def quantity(self, field: str) -> str:
+        return field
+
+
+class Neumann(Dirichlet):
+    """A field's outward normal derivative equals `value`; on a left face that is −u_x."""
+
+    def quantity(self, field: str) -> str:
+        return f"{field}_n"
+
+
+@dataclass(frozen=True)
+class Periodic:
+    """Each field, and its derivatives below the equation's order, match at a coordinate's ends."""
+
+    coordinate: str
+
+    def term(self, name: str, scope: Scope, equation: Expression) -> Term:
+        require_choice("coordinate", self.coordinate, scope.domain.names)
+        axis = scope.domain.names.index(self.coordinate)
+        matched = lower_derivatives(scope, equation, axis, at_least=1)
+        names = tuple(f"{name}[{quantity}]" for quantity in matched)
+        first, _ = faces(
+            scope.domain, [{self.coordinate: z} for z in scope.domain.bounds[self.coordinate]]
+        )
+        return Term(names, gather(matched.values()), OppositeSides(axis, first))
+
+
+@dataclass(frozen=True)
+class Integral:
+    """The integral of `integrand` over the domain in space, or `at` a place, `equals` a value.
+
+    It holds at every time. With no space, the integral is over time.
+    """
+
+    integrand: Callable
+    equals: float | Callable = 0.0
+    at: Place | None = None
+
+    def term(self, name: str, scope: Scope, equation: Expression) -> Term:
+        domain, regions = scope.domain, scope.regions
+        places = [interior(domain)] if self.at is None else faces(domain, self.at)
+        integrand = scope.scalar(self.integrand, "Its integrand")
+        _refuse_unusable(integrand, places, self.at, scope)
+        rules = [
+            rule(face, domain.space or [domain.time or 0], lambda z, n=n: regions.owners(z) == n)  # type: ignore[misc]
+            for face in places
+            for n in range(max(len(regions), 1))
+        ]
+        nodes = Rule._make(np.concatenate(parts, axis=-1) for parts in zip(*rules, strict=True))
+        size = float(nodes.weights.sum())
+        share = combine(
+            lambda value, wanted, measure: measure * (value - wanted / size),
+            [integrand, scope.value(self.equals, "What it equals"), column("measure")],
+        )
+        measures = np.reshape([part.weights.sum() for part in rules], (len(places), -1)).sum(axis=1)
+        return make_term(name, share, Integrated(places, nodes, list(measures)), scope)
+
+
+class Interface:
+    """Each quantity is continuous `between` two regions, or rises by `jump` into the second.
+
+    The normal points from the first region to the second. `jump` has an entry for each quantity.
+    """
+
+    def __init__(
+        self,
+        *quantities: Callable,
+        between: tuple[str, str],
+        jump: float | Callable | Sequence[float | Callable] = 0.0,
+    ) -> None:
+        self.quantities, self.between = quantities, between
+        self.jumps = list(jump) if isinstance(jump, Sequence) else [jump]
+        if not isinstance(jump, Sequence) and jump == 0:
+            self.jumps *= len(quantities)
+        if not quantities or len(self.jumps) != len(quantities):
+            raise InputError(
+                "An Interface needs one or more quantities, and a jump for each or for none; got "
+                f"{len(quantities)} and {len(self.jumps)}."
+            )
+        if isinstance(between, str) or len(between) != 2 or between[0] == between[1]:
+            raise InputError(f"An Interface lies between two regions; got {between!r}.")
+
+    def term(self, name: str, scope: Scope, equation: Expression) -> Term:
+        for region in self.between:
+            require_choice("region", region, scope.regions.names)
+        if not (places := scope.regions.interface(*self.between)):
+            raise InputError(f"The regions {self.between} do not meet.")
+        residuals = []
+        for quantity, jump in zip(self.quantities, self.jumps, strict=True):
+            first, second = (
+                _seen_from(replace(scope, side=scope.regions.names.index(region)), quantity, sign)
+                for region, sign in zip(self.between, (-1, 1), strict=True)
+            )
+            _refuse_unusable(first, places, self.between, scope)
+            parts = [first, second, scope.value(jump, "Its jump")]
+            residuals.append(combine(lambda first, second, jump: second - first - jump, parts))
+        numbered = combine(lambda *values: dict(enumerate(values, 1)), residuals)
+        return make_term(name, numbered, Between(places, self.between), scope)
+
+
+class Data:
+    """Measurements: a file or dict with a column for each coordinate and each measured field."""
+
+    def __init__(self, source: str | os.PathLike | Mapping[str, Any]) -> None:
+        self._read = cache(lambda *names: read_table(source, *names))
+
+    def term(self, name: str, scope: Scope, equation: Expression) -> Term:
+        known = *scope.fields, *scope.unknown_fields
+        table = self._read(scope.domain.names, known, tuple(scope.definitions))
+        measured = [field for field in known if field in table.columns]
+        for label in table.ignored:
+            if reason := self._reason_to_refuse(label, scope, measured):
+                raise InputError(f"{table.source} has a column {label!r}, {reason}.")
+        if not measured:
+            raise InputError(f"{table.source} has no column for a field among {scope.fields}.")
+        coords = np.stack([table.columns[coordinate] for coordinate in scope.domain.names])
+        table.refuse_rows(scope.domain.outside(coords), f"the point is outside {scope.domain}")
+        misfits = [combine(jnp.subtract, [scope.lookup(f), column(f)]) for f in measured]
+        points = weighted(coords[:, None], {f: table.columns[f][None] for f in measured})
+        names = tuple(f"{name}[{field}]" for field in measured)
+        return Term(names, gather(misfits), Measured(points))
+
+    @classmethod
+    def _reason_to_refuse(cls, label: str, scope: Scope, measured: list[str]) -> str | None:
+        """Why a column that was not read looks as if it was meant to be."""
+        if cls._is_derived(label, scope):
+            return (
+                "which names a derivative or a definition, and Data takes readings of fields only. "
+                "Remove or rename the column. To fit its readings, add a field for them, with an "
+                "equation that defines it"
+            )
+        for field in () if label in scope.declared else (*scope.fields, *scope.unknown_fields):
+            if field not in measured and re.match(rf"{field}[\W_]", label):
+                return (
+                    f"but none for the field {field}. Name it {field!r}, with any unit in "
+                    "brackets, or remove it"
+                )
+        return None
+
+    @staticmethod
+    def _is_derived(label: str, scope: Scope) -> bool:
+        """Whether a label, in any letter case, is a definition or a derivative (u_x or du/dx)."""
+        label = re.sub(r"^[d∂](\w+)/[d∂](\w+)$", r"\1_\2", label)
+        spellings = {
+            base + case(label[len(base) :])
+            for base in (*scope.fields, *scope.unknown_fields, *scope.definitions)
+            for case in (str, str.lower, str.upper)
+            if f"{label}_".lower().startswith(f"{base}_".lower())
+        }
+        plain = {*scope.declared} - {*scope.definitions}
+        for spelling in () if label in plain else spellings - plain:
+            with suppress(InputError):
+                scope.lookup(spelling)
+                return True
+        return False
+
+
+def lower_derivatives(
+    scope: Scope, equation: Expression, axis: int, at_least: int
+) -> dict[str, Expression]:
+    """Each field's derivatives along an axis below the equation's order, by name."""
+    quantities = {}
+    for field in scope.fields:
+        order = max([at_least, *(index[axis] for name, index in equation.reads if name == field)])
+        for n in range(order):
+            name = "_".join([field, *[scope.domain.names[axis]] * n])
+            quantities[name] = scope.derivative(field, [axis] * n)
+    return quantities
+
+
+def _on_faces(name: str, expression: Expression, at: Place, scope: Scope) -> Term:
+    places = faces(scope.domain, at)
+    _refuse_unusable(expression, places, at, scope)
+    return make_term(name, expression, OnFaces(places), scope)
+
+
+def _refuse_unusable(expression: Expression, places: list[Face], at: Any, scope: Scope) -> None:
+    if not expression.reads:
+        raise InputError(f"It is empty: it names none of the fields {scope.fields}.")
+    if expression.uses_normal and not all(face.has_normal for face in places):
+        raise InputError(
+            f"at={at!r} has no outward normal: only the boundary in space has one. "
+            "Name the derivative itself, as in Condition(lambda u_t: u_t, at={'t': 0})."
+        )
+
+
+def _seen_from(scope: Scope, quantity: Callable, sign: int) -> Expression:
+    """A quantity a rounding error to one side, so that a user's `jnp.where` picks that side."""
+    expression, domain = scope.scalar(quantity, "Its quantity"), scope.domain
+    reach = np.maximum(np.abs(domain.low), np.abs(domain.high)).tolist()
+
+    def evaluate(point: Point) -> Any:
+        step = sign * 8 * jnp.finfo(jnp.result_type(float)).eps
+        moved = zip(point.coords, reach, domain.names, strict=True)
+        coords = tuple(z + step * far * point.columns[f"n_{name}"] for z, far, name in moved)
+        return expression.evaluate(point._replace(coords=coords))
+
+    return replace(expression, evaluate=evaluate)

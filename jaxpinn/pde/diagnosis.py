@@ -1,0 +1,179 @@
+"""What a problem's statement shows before it is solved: its kind, and flaws no residual reveals."""
+
+import itertools
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxpinn.autodiff.taylor import Index
+from jaxpinn.autodiff.tracing.rounding import rounds, single_precision_arrays
+from jaxpinn.backend.devices import precision
+from jaxpinn.errors import FLOAT32_REMEDY
+from jaxpinn.geometry import faces
+from jaxpinn.pde.conditions import lower_derivatives
+from jaxpinn.pde.probing import probe_points, residuals_of
+from jaxpinn.pde.problem import Problem
+from jaxpinn.pde.supports import Between, OnFaces, OppositeSides, weighted
+
+LINES, STRIDES = 256, 32  # on which coefficients are followed
+LEAST_JUMP = 1e-3  # of the coefficient
+
+
+def order(problem: Problem, in_space: bool = False) -> int:
+    """Of the highest derivative of a field in the equation."""
+    reads = problem.interior.expression.reads
+    return max(_order(problem, index, in_space) for name, index in reads if name in problem.fields)
+
+
+def is_linear(problem: Problem) -> bool:
+    """Whether the equation's second difference vanishes along a made-up jet."""
+    term, scope = problem.interior, problem.scope
+    coords = probe_points(scope, term, LINES).coords[:, 0]
+    rng = np.random.default_rng(0)
+    direction = {index: rng.uniform(0.1, 0.3) for index in sorted(term.expression.indices)}
+    low, middle, high = (
+        _residuals(problem, coords, {index: n * step for index, step in direction.items()})
+        for n in range(3)
+    )
+    sizes = np.abs([low, middle, high]).max(axis=(0, 2))[:, None]
+    return bool((np.abs(low - 2 * middle + high) <= 100 * _epsilon() * sizes).all())
+
+
+def is_solved_by_zero(problem: Problem) -> bool:
+    terms = [problem.interior, *problem.condition_terms]
+    return problem.ansatz is None and not any(residuals_of(problem.scope, terms, {}).values())
+
+
+def flaw(problem: Problem) -> str | None:
+    """Why an answer would be wrong even with no residual, and the remedy."""
+    regions = problem.scope.regions
+    joined = [t.support.regions for t in problem.condition_terms if isinstance(t.support, Between)]
+    for pair in itertools.combinations(regions.names, 2):
+        if set(pair) not in joined and regions.interface(*pair):
+            return f"The regions {pair} meet, and nothing joins their fields. Add an Interface."
+    if (point := _jump(problem)) is not None:
+        return (
+            f"A coefficient of the highest derivative jumps at {problem.domain.point_text(point)}, "
+            "where a smooth network cannot follow the flux. State regions and an Interface there."
+        )
+    return None
+
+
+def shortage(problem: Problem) -> str | None:
+    """Where there are fewer conditions than equations of this order usually need.
+
+    That alone proves nothing: an axis of symmetry needs none, and data can stand in for them.
+    """
+    domain, terms = problem.domain, problem.condition_terms
+    if problem.ansatz is not None:
+        return None
+    seams = {term.support.axis for term in terms if isinstance(term.support, OppositeSides)}
+    placed = [term for term in terms if type(term.support) is OnFaces]
+    if (time := domain.time) is not None and time not in seams:
+        needed = len(lower_derivatives(problem.scope, problem.interior.expression, time, 0))
+        if (
+            sum(len(t.names) for t in placed if any(time in f.fixed for f in t.support.faces))
+            < needed
+        ):
+            return "the start"
+    if not domain.space or not (highest := order(problem, in_space=True)):
+        return None
+    rng = np.random.default_rng(0)
+    drawn = [face.draw(rng, domain.low, domain.high, 32) for face in faces(domain, "boundary")]
+    coords, normals = np.concatenate(drawn, axis=-1)
+    counts = highest * np.abs(normals[list(seams)]).max(axis=0, initial=0).round()
+    for term in placed:
+        counts += len(term.names) * np.any([face.holds(coords) for face in term.support.faces], 0)
+    from_one_end = len(domain.names) == 1 and counts.sum() >= highest
+    if (counts.min() < highest // 2 and not from_one_end) or not counts.any():
+        return domain.point_text(coords[:, counts.argmin()])
+    return None
+
+
+def directions_of_time(problem: Problem) -> dict[int, str]:
+    """The ways that time runs from its conditions, if they are all at one instant."""
+    domain, supports = problem.domain, [term.support for term in problem.condition_terms]
+    if domain.time is None or any(getattr(s, "axis", None) == domain.time for s in supports):
+        return {}
+    instants = {face.fixed.get(domain.time) for s in supports for face in s.faces} - {None}
+    if len(instants) != 1:
+        return {}
+    (instant,), (start, end) = instants, domain.bounds["t"]
+    ways = (1, "forwards", end), (-1, "backwards", start)
+    return {sign: name for sign, name, limit in ways if instant != limit}
+
+
+@precision("float64")
+def single_precision(problem: Problem) -> str | None:
+    """A notice of the first function whose float32 numbers cap the accuracy."""
+    for function in problem.scope.functions.values():
+        if rounds(function.recording.jaxpr):
+            names = ", ".join(dict.fromkeys(single_precision_arrays(function.function)))
+            which = f"the float32 array {names}" if names else "a float32 number"
+            return (
+                f"{function.what} uses {which}, which caps the accuracy at seven digits. "
+                f"{FLOAT32_REMEDY}"
+            )
+    return None
+
+
+def _jump(problem: Problem) -> np.ndarray | None:
+    """Follow the leading coefficient along lines in space, and bisect its steepest stride."""
+    domain, space = problem.domain, list(problem.domain.space)
+    if order(problem, in_space=True) < 2:
+        return None
+    indices = problem.interior.expression.indices
+    leading = {i: 1e3 * (1 + i[space[0]]) for i in indices if _order(problem, i, True) >= 2}
+
+    def coefficient(coords: np.ndarray) -> np.ndarray:
+        return _residuals(problem, coords, leading) - _residuals(problem, coords, {})
+
+    start, end = np.split(
+        probe_points(problem.scope, problem.interior, 2 * LINES).coords[:, 0], 2, 1
+    )
+    direction = np.zeros_like(start)
+    direction[space] = (end - start)[space] / STRIDES
+    with np.errstate(all="ignore"):
+        values = np.array([coefficient(start + n * direction) for n in range(STRIDES + 1)])
+        unit = np.nanmax(np.abs(values), axis=(0, 2))[:, None]
+
+        def change(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+            return np.nan_to_num(np.abs(first - second) / unit).max(axis=-2)
+
+        strides = change(values[:-1], values[1:])
+        start = start + strides.argmax(axis=0) * direction
+        before, after = coefficient(start), coefficient(start + direction)
+        for _ in range(round(-np.log2(_epsilon()) / 2.2)):
+            direction /= 2
+            middle = coefficient(start + direction)
+            onward = change(middle, after) > change(before, middle)
+            start += onward * direction
+            before, after = np.where(onward, middle, before), np.where(onward, after, middle)
+        local = change(before, 0 * before)
+        jumps = change(before, after) > np.maximum(strides.max(axis=0) / 4, LEAST_JUMP * local)
+        rounding = 100 * _epsilon() * np.abs(_residuals(problem, start, {}))
+        jumps &= (np.abs(before - after) > rounding).any(axis=0)
+    reach = 1e-6 * domain.size * direction / np.linalg.norm(direction, axis=0)
+    sides = start - reach, start + direction + reach
+    jumps &= np.equal(*map(problem.scope.regions.owners, sides))
+    jumps &= np.maximum(*map(domain.levels, sides)) < 0
+    return start[:, jumps.argmax()] if jumps.any() else None
+
+
+def _residuals(problem: Problem, coords: np.ndarray, raised: dict[Index, float]) -> np.ndarray:
+    """The equation's, for one jet at all points, with some of the fields' entries raised."""
+    term, scope = problem.interior, problem.scope
+    rows = np.arange(scope.outputs + len(scope.unknowns))[:, None] * np.ones(coords.shape[1])
+    weights = (rows < scope.outputs) / (1 + rows)
+    jet = {index: 0.5 + weights * raised.get(index, 0) for index in term.expression.indices}
+    return np.asarray(
+        term.compiled_values(weighted(coords[:, None], {}), jet, scope.numbers), float
+    )
+
+
+def _order(problem: Problem, index: Index, in_space: bool) -> int:
+    return sum(index[axis] for axis in problem.domain.space) if in_space else sum(index)
+
+
+def _epsilon() -> float:
+    return float(np.finfo(jnp.result_type(float)).eps)

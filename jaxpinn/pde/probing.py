@@ -1,0 +1,54 @@
+"""Evaluating terms with no network, on jets that are made up."""
+
+from collections.abc import Mapping, Sequence
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxpinn.autodiff.taylor import Jet
+from jaxpinn.pde.scope import Scope
+from jaxpinn.pde.supports import Points
+from jaxpinn.pde.terms import Term
+
+PROBES, CHECKED_POINTS = 16, 1024
+
+
+def probe_points(scope: Scope, term: Term, count: int = PROBES) -> Points:
+    return term.support.draw(np.random.default_rng(0), scope.domain.low, scope.domain.high, count)
+
+
+def made_up_jet(scope: Scope, term: Term, count: int, seed: int = 0) -> Jet:
+    """Fixed numbers in (½, 1), where roots and logarithms exist."""
+    shape = scope.outputs + len(scope.unknowns), count
+    return {
+        index: np.random.default_rng([seed, *index]).uniform(0.5, 1, shape)
+        for index in term.expression.indices
+    }
+
+
+def probe(scope: Scope, term: Term, points: Points, seed: int = 0) -> np.ndarray:
+    """A term's residuals (names, points) for a made-up jet."""
+    jet = made_up_jet(scope, term, points.coords[0].size, seed)
+    return np.asarray(term.compiled_values(points, jet, scope.numbers), float)
+
+
+def negligible(small: np.ndarray, large: np.ndarray, roundings: float = 100) -> bool:
+    epsilon = np.finfo(jnp.result_type(float)).eps
+    return bool(np.abs(small).max() <= roundings * epsilon * np.abs(large).max())
+
+
+def residuals_of(
+    scope: Scope, terms: Sequence[Term], constants: Mapping[str, float]
+) -> dict[str, float]:
+    """Root mean squares, where the ansatz gives the fields and the unknowns are constant."""
+    values = {name: unknown.guess for name, unknown in scope.unknowns.items()} | dict(constants)
+    outputs = np.array([0.0] * scope.outputs + [values[name] for name in scope.unknowns])
+    numbers = {name: float(values.get(name, value)) for name, value in scope.numbers.items()}
+    found: dict[str, float] = {}
+    for term in terms:
+        points = probe_points(scope, term, CHECKED_POINTS)
+        flat = np.tile(outputs[:, None], points.coords[0].size)
+        jet = {index: flat * (not any(index)) for index in term.expression.indices}
+        residuals = points.weight * np.asarray(term.compiled_values(points, jet, numbers))
+        found |= zip(term.names, np.linalg.norm(residuals, axis=1).tolist(), strict=True)
+    return found

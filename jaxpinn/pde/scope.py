@@ -1,0 +1,268 @@
+"""What the argument names of a user's function mean."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxpinn.autodiff.expressions import Expression, Point, column, combine, number
+from jaxpinn.autodiff.functions import UserFunction
+from jaxpinn.autodiff.taylor import Index, total
+from jaxpinn.errors import InputError, finite_number, require_choice, unknown
+from jaxpinn.geometry import Domain, Regions
+from jaxpinn.models.series import Series
+from jaxpinn.pde.constants import Constant, Piecewise, Range, Unknown, unknowns
+
+MAX_ORDER = 10
+REGION = "the region"  # a column that, if a point has it, stands in for its own region
+DEGREES = {0: 0, 1: 40, 2: 18, 3: 9}  # of an unknown, by how many coordinates it varies with
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The names of a problem: coordinates, fields, constants, definitions and derivatives.
+
+    The model's outputs are the fields of each region in turn, and then the unknowns.
+    """
+
+    domain: Domain
+    fields: Sequence[str]
+    constants: Mapping[str, Constant]
+    regions: Regions
+    definitions: Mapping[str, Callable] = field(default_factory=dict)
+    ansatz: Callable | None = None
+    side: int | None = None  # the region whose names these are; by default, the point's own
+    functions: dict[int, UserFunction] = field(default_factory=dict)  # those bound so far, by id
+
+    @property
+    def declared(self) -> list[str]:
+        constants = [name for name, value in self.constants.items() if not isinstance(value, Range)]
+        return [*self.domain.names, *self.fields, *constants, *self.definitions]
+
+    @property
+    def numbers(self) -> dict[str, float]:
+        """The constants that are plain numbers, which a curriculum can change."""
+        return {name: value for name, value in self.constants.items() if isinstance(value, float)}
+
+    @cached_property
+    def unknowns(self) -> dict[str, Unknown]:
+        return unknowns(self.constants)
+
+    @property
+    def unknown_fields(self) -> list[str]:
+        return [name for name, fitted in self.unknowns.items() if fitted.varies_with]
+
+    @property
+    def outputs(self) -> int:
+        """Of the network."""
+        return len(self.fields) * max(len(self.regions), 1)
+
+    @property
+    def series(self) -> tuple[Series, ...]:
+        axes = [tuple(map(self.domain.names.index, u.varies_with)) for u in self.unknowns.values()]
+        return tuple(Series(along, DEGREES[len(along)]) for along in axes)
+
+    def check(self) -> None:
+        """Refuse a name that could mean two things, and a constant that does not fit the domain."""
+        for name, count in Counter(self.declared).items():
+            if not isinstance(name, str) or not name.isidentifier():
+                raise InputError(f"A name must be a Python identifier; got {name!r}.")
+            if count > 1 or len(list(self._meanings(name))) > 1:
+                raise collision(name)
+        for name, value in self.constants.items():
+            if isinstance(value, Piecewise) and set(value.values) != set(self.regions.names):
+                raise InputError(
+                    f"The constant {name} needs a value for each of the problem's regions, "
+                    f"{list(self.regions.names)}; it has {list(value.values)}."
+                )
+        for name, fitted in self.unknowns.items():
+            for coordinate in fitted.varies_with:
+                require_choice(f"coordinate for {name}:", coordinate, self.domain.names)
+            if len(fitted.varies_with) not in DEGREES:
+                raise InputError(f"{name} can vary with up to {max(DEGREES)} coordinates.")
+
+    def lookup(self, name: str) -> Expression:
+        meanings = list(self._meanings(name))
+        if len(meanings) > 1:
+            raise InputError(
+                f"The name {name!r} is ambiguous among the coordinates {self.domain.names}. "
+                "Rename one of them."
+            )
+        if not meanings:
+            raise unknown("name", name, self._examples())
+        return meanings[0]()
+
+    def bind(self, function: Callable, what: str) -> Expression:
+        """The function's value, with each argument looked up by its name."""
+        if not callable(function):
+            raise InputError(f"{what} must be a function; got {function!r}.")
+        bound = self.functions.setdefault(id(function), UserFunction(function, what))
+        try:
+            return combine(bound, [self.lookup(name) for name in bound.arguments])
+        except InputError as error:
+            raise InputError(f"{what}: {error}") from None
+
+    def scalar(self, function: Callable, what: str) -> Expression:
+        """`bind` for a function that must return one number."""
+
+        def single(value: Any) -> jax.Array:
+            if isinstance(value, dict):
+                raise InputError(f"{what} must return one number; it returned {len(value)}.")
+            return value
+
+        return combine(single, [self.bind(function, what)])
+
+    def value(self, given: float | Callable, what: str) -> Expression:
+        """A number, or a function that returns one."""
+        return self.scalar(given, what) if callable(given) else number(finite_number(what, given))
+
+    def derivative(self, name: str, axes: Sequence[int]) -> Expression:
+        """A field, a definition or an unknown, differentiated along each of the axes in turn."""
+        if len(axes) > MAX_ORDER:
+            raise InputError(f"Derivatives go up to order {MAX_ORDER}; got {len(axes)} of {name}.")
+        zero = (0,) * len(self.domain.names)
+        index = tuple(axes.count(axis) for axis in range(len(zero)))
+        if name in self.definitions:
+            # A definition sees the others but not itself, which also rules out cycles.
+            others = {key: f for key, f in self.definitions.items() if key != name}
+            inner = replace(self, definitions=others)
+            expression = inner.scalar(self.definitions[name], f"The definition {name!r}")
+        elif name in self.unknowns:
+            expression = self._output(self.outputs + list(self.unknowns).index(name), name, zero)
+            if self.unknowns[name].positive:  # unlike an exponential, this can cross many decades
+                expression = combine(jnp.abs, [expression])
+        elif self.ansatz is not None:
+            expression = self._constrained(name)
+            fitted = {read for read in expression.reads if read[0] in self.unknowns}
+            expression = replace(expression, reads=frozenset({(name, zero), *fitted}))
+        else:
+            rows = range(self.fields.index(name), self.outputs, len(self.fields))
+            return self.by_region([self._output(row, name, index) for row in rows])
+        for axis in axes:
+            expression = expression.derivative(axis)
+        if name in self.unknowns:
+            return expression
+        steps = {(name, tuple(axes[: done + 1])) for done in range(len(axes))}
+        return replace(expression, differentiates=expression.differentiates | steps)
+
+    def by_region(self, choices: Sequence[Expression]) -> Expression:
+        """At each point, the choice for its region."""
+        if len(choices) == 1 or self.side is not None:
+            return choices[self.side or 0]
+
+        def choose(owner: jax.Array, *values: Any) -> jax.Array:
+            return jax.lax.select_n(
+                owner, *(jnp.asarray(v, jnp.result_type(float)) for v in values)
+            )
+
+        def owner(point: Point) -> jax.Array:
+            if REGION in point.columns:
+                return point.columns[REGION].astype(int)
+            return self.regions.owner(jax.lax.stop_gradient(point.coords), jnp)
+
+        return combine(choose, [Expression(owner), *choices])
+
+    def normal(self, axis: int) -> Expression:
+        return replace(column(f"n_{self.domain.names[axis]}"), uses_normal=True)
+
+    def blank_point(self, expression: Expression, columns: Sequence[str] = ()) -> Point:
+        """A point of the right structure, for tracing."""
+        zero = np.zeros((), jnp.result_type(float))
+        normals = [f"n_{name}" for name in self.domain.names]
+        return Point(
+            (zero,) * len(self.domain.names),
+            dict.fromkeys(expression.indices, (zero,) * (self.outputs + len(self.unknowns))),
+            dict.fromkeys([*normals, *columns], zero),
+            dict.fromkeys(self.numbers, zero),
+        )
+
+    def _output(self, row: int, name: str, index: Index) -> Expression:
+        reads = frozenset({(name, index)})
+        return Expression(lambda point: point.jet[index][row], frozenset({index}), reads)
+
+    def _piecewise(self, name: str, constant: Piecewise) -> Expression:
+        return self.by_region(
+            [
+                number(value) if isinstance(value, float) else self.derivative(f"{name}[{key}]", [])
+                for key, value in ((key, constant.values[key]) for key in self.regions.names)
+            ]
+        )
+
+    def _constrained(self, name: str) -> Expression:
+        """A field after the ansatz, whose own arguments are the network's raw outputs."""
+        assert self.ansatz is not None
+        raw = replace(self, ansatz=None, definitions={})
+
+        def pick(values: Any, output: jax.Array) -> jax.Array:
+            if not isinstance(values, dict) and len(self.fields) == 1:
+                return values
+            if not isinstance(values, dict) or not set(values) <= set(self.fields):
+                raise InputError(f"The ansatz must return a dict with keys among {self.fields}.")
+            return values.get(name, output)
+
+        return combine(pick, [raw.bind(self.ansatz, "The ansatz"), raw.derivative(name, [])])
+
+    def _meanings(self, name: str) -> Iterator[Callable[[], Expression]]:
+        """Every way to read a name; each is built only when it is called."""
+        names, space = self.domain.names, self.domain.space
+        if name in names:
+            yield lambda: Expression(lambda point: point.coords[names.index(name)])
+        if name in self.numbers:
+            yield lambda: Expression(lambda point: point.constants[name])
+        if isinstance(constant := self.constants.get(name), Piecewise):
+            yield partial(self._piecewise, name, constant)
+        if name in self.unknowns and name not in self.unknown_fields:
+            yield partial(self.derivative, name, [])
+        for axis in space:
+            if name == f"n_{names[axis]}" and "n" not in (*self.fields, *self.definitions):
+                yield partial(self.normal, axis)
+        for base in (*self.fields, *self.definitions, *self.unknown_fields):
+            if name == base:
+                yield partial(self.derivative, base, [])
+            elif name.startswith(f"{base}_"):
+                suffix = name.removeprefix(f"{base}_")
+                if suffix == "n" and space:
+                    yield partial(self._normal_derivative, base)
+                if suffix == "laplacian" and space:
+                    yield partial(self._laplacian, base)
+                for axes in itertools.product(*map(self._readings, suffix.split("_"))):
+                    yield partial(self.derivative, base, list(itertools.chain(*axes)))
+
+    def _readings(self, word: str) -> Iterator[list[int]]:
+        """A word is one coordinate, or a run of one-letter coordinates."""
+        names = self.domain.names
+        if word in names:
+            yield [names.index(word)]
+        if len(word) > 1 and set(word) <= set(names):
+            yield [names.index(letter) for letter in word]
+
+    def _normal_derivative(self, base: str) -> Expression:
+        products = [
+            combine(jnp.multiply, [self.normal(axis), self.derivative(base, [axis])])
+            for axis in self.domain.space
+        ]
+        return combine(lambda *terms: total(terms), products)
+
+    def _laplacian(self, base: str) -> Expression:
+        seconds = [self.derivative(base, [axis, axis]) for axis in self.domain.space]
+        return combine(lambda *terms: total(terms), seconds)
+
+    def _examples(self) -> list[str]:
+        suffixes = [*self.domain.names]
+        suffixes += [name * 2 if len(name) == 1 else f"{name}_{name}" for name in suffixes]
+        suffixes += ["n", "laplacian"] if self.domain.space else []
+        bases = (*self.fields, *self.definitions)
+        return [*self.declared, *(f"{base}_{suffix}" for base in bases for suffix in suffixes)]
+
+
+def collision(name: str) -> InputError:
+    return InputError(
+        f"The name {name!r} collides with another coordinate, field, constant, definition or "
+        "derivative. Rename it."
+    )

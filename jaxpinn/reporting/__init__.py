@@ -1,0 +1,1 @@
+"""Progress, and the readable files of a workdir."""

@@ -1,7 +1,0 @@
-"""Columns of numbers in and out of files."""
-
-from jaxpinn.tables.reading import read_table
-from jaxpinn.tables.table import Table
-from jaxpinn.tables.writing import check_output, write_table
-
-__all__ = ["Table", "check_output", "read_table", "write_table"]

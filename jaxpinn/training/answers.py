@@ -1,0 +1,146 @@
+"""Judging a run's function, keeping the best answer, and saying how the run ended."""
+
+import logging
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from jaxpinn.adaptivity.marking import indicator
+from jaxpinn.adaptivity.slabs import linearisation
+from jaxpinn.collocation.scattering import inherited
+from jaxpinn.estimators.norms import estimate_error
+from jaxpinn.estimators.results import Answer, ErrorEstimate, Verdict
+from jaxpinn.estimators.status import RESIDUAL_SHARE
+from jaxpinn.estimators.verdict import WELL_POSED, has_grown, judge
+from jaxpinn.loss.partition import Cell, Partition
+from jaxpinn.loss.space import Space
+from jaxpinn.pde.supports import weighted
+from jaxpinn.training import costs, rehearsal
+from jaxpinn.training.run import Run
+
+logger = logging.getLogger("jaxpinn")
+
+
+def estimating_space(run: Run, partition: Partition | None = None) -> Space:
+    """That of the slabs if there can be any, so that the estimate is compiled once."""
+    space = run.setup.space_of(partition or run.state.partition)
+    return space if space.linearised else linearisation(space) or space
+
+
+def reserve_verdict(run: Run) -> None:
+    run.budget.reserve(costs.of_estimate(estimating_space(run)), len(run.state.partition.cells))
+
+
+def is_accurate_enough(run: Run) -> bool:
+    """For `stop_at`. A function is judged if its residual allows that, and has halved since."""
+    state, partition = run.state, run.state.partition
+    if not run.stop_at:
+        return False
+    if partition.at_last and _may_beat(run, run.stop_at) and _residual(run) < state.judged / 2:
+        judge_present(run)
+    error = state.answer and state.answer.verdict.estimated_error
+    return error is not None and error < run.stop_at
+
+
+def conclude(run: Run) -> None:
+    """Judge the last function, unless an earlier answer is surely better."""
+    reserve_verdict(run)
+    if _may_beat(run, run.state.answer.error if run.state.answer else math.inf):
+        judge_present(run)
+
+
+def judge_present(run: Run) -> None:
+    """Slabs must beat the networks that they were made from, as well as any earlier answer."""
+    state, partition = run.state, run.state.partition
+    if state.is_judged or not run.budget.allows_verdict():
+        return
+    state.is_judged, state.judged = True, _residual(run)
+    found, answer = _judged(run, partition)
+    answers = [answer]
+    if networks := partition.trained:
+        answers *= partition.cut or found.amplification < WELL_POSED
+        gained = (
+            math.hypot(*found.residuals.values()) * len(partition.cells) < indicator(networks) / 2
+        )
+        is_clear = gained and math.isfinite(answer.error)
+        if not answers or (not is_clear and run.budget.allows_verdict()):
+            answers.insert(0, _judged(run, networks)[1])
+    state.answer = min([*answers, *filter(None, [state.answer])], key=lambda answer: answer.error)
+
+
+def judge_stored(run: Run, strictly: bool) -> bool:
+    """Judge a saved answer by the present problem and tolerance. False if it is another's.
+
+    A narrow feature is no proof of that, since the earlier verdict may have missed it, so it counts
+    only `strictly`.
+    """
+    state, answer = run.state, run.state.answer
+    if answer is None:
+        return True
+    is_zero = not answer.snapshot.frames[0].scale.all()  # which is found again from the networks
+    found, state.answer = _judged(run, state.partition if is_zero else _reopened(run, answer))
+    has_changed = bool(answer.verdict.residuals) and has_grown(run.space, found, answer.verdict)
+    return not has_changed or (bool(found.doubts) and not strictly)
+
+
+def verdict_of(run: Run) -> Verdict:
+    state, clock = run.state, run.budget.clock
+    if state.failure and not state.answer:
+        remedy = (
+            "Check for a root, logarithm or division out of range; the last good state is kept."
+        )
+        return Verdict("failed", f"{state.failure}. {remedy}")
+    if state.answer:
+        verdict = state.answer.verdict
+    elif not run.at_target:
+        constants = state.partition.cell.constants
+        verdict = Verdict("unconverged", f"Time ran out at the stage {constants}. Give it more.")
+    elif not run.at_end:
+        reached = state.partition.cells[-1].frame.high[run.space.time]
+        message = f"Time ran out at t = {reached:g}, and later values are NaN. Give it more."
+        verdict = Verdict("unconverged", message)
+    else:
+        verdict = Verdict("unconverged", "Time ran out before the error could be estimated.")
+    if verdict.status == "converged" or clock.compiling < clock.limit / 2:
+        return verdict
+    short = (
+        f"The time limit of {clock.limit:g} s is too short: compiling took {clock.compiling:.0f} s."
+    )
+    return replace(verdict, message=f"{verdict.message} {short}")
+
+
+def _residual(run: Run) -> float:
+    """The root of the mean loss, which training gives for nothing."""
+    return math.sqrt(np.mean([cell.loss for cell in run.state.partition.cells]))
+
+
+def _may_beat(run: Run, error: float) -> bool:
+    is_whole = run.at_target and run.at_end and not run.state.failure
+    residual = (
+        run.state.partition.residual if run.setup.fits else _residual(run)
+    )  # noise is no error
+    return is_whole and not (math.isfinite(residual) and RESIDUAL_SHARE * residual >= error)
+
+
+def _judged(run: Run, partition: Partition) -> tuple[ErrorEstimate, Answer]:
+    space, rng = (
+        estimating_space(run, partition),
+        run.state.rng.fork("verdict", run.state.account.steps),
+    )
+    rehearsal.await_rehearsal(rehearsal.estimate, space)
+    found = estimate_error(space, partition.cells, rng, run.state.strategy.fitting)
+    answer = judge(space, partition.cells, rng, found, run.tolerance)
+    run.budget.clock.charge(costs.of_estimate(space), len(partition.cells))
+    logger.debug("The estimated error of %d cells is %.1e.", len(partition.cells), answer.error)
+    return found, answer
+
+
+def _reopened(run: Run, answer: Answer) -> Partition:
+    """An answer's cells, with the points that show where the present ones have layers."""
+    snapshot, present = answer.snapshot, run.state.partition
+    coords, cells = np.hstack([cell.interior for cell in present.cells]), []
+    for frame, params in zip(snapshot.frames, snapshot.params, strict=True):
+        cell = Cell(frame, params, snapshot.constants)
+        cells.append(cell.but(points=(weighted(inherited(run.space, cell, coords)[:, None], {}),)))
+    return Partition(snapshot.size, tuple(cells), cut=len(cells) > 1)

@@ -1,0 +1,165 @@
+"""Time, turned into units of work. Nothing else in a solve reads the clock.
+
+Every decision that depends on time rests on a whole number that a `Budget` grants and records, so
+the same grants give the same bits on a machine of any speed.
+"""
+
+import enum
+import math
+import time
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+from jaxpinn.backend.devices import agreed, on_accelerator
+from jaxpinn.training.state import Account
+
+PLENTY = 2**30  # units, where nothing limits them
+PAUSE_SECONDS = 1.0  # between returns to the host, for signals, checkpoints and the display
+GRACE_SHARE, GRACE_SECONDS = 0.1, 5.0  # by which a verdict may pass the limit
+FLOPS = {False: 3e10, True: 1e12}  # of a CPU and an accelerator, until a step has been timed
+
+
+class Cost(NamedTuple):
+    """Of one unit of some work."""
+
+    program: Hashable
+    flops: float  # zero if they are not known
+    compiling: float = 1.0  # as a share of the time that the solve took to start
+
+
+class Share(enum.IntEnum):
+    """Nested parts of the time limit."""
+
+    ALL = 0
+    TRAINING = 1  # the rest is for slabs
+    CELL = 2  # one stage of one cell
+    PHASE = 3
+
+
+class Clock:
+    """Knows the seconds of the whole solve, and what each kind of work takes."""
+
+    def __init__(self, limit: float, timer: Callable[[], float] = time.perf_counter) -> None:
+        self.limit, self.timer, self.origin = limit, timer, timer()
+        self.now = self.compiling = self.start_up = self._lap = 0.0
+        self.seeds = 1  # that share the time
+        self._flops = FLOPS[on_accelerator()]
+        self._spent: dict[Hashable, tuple[float, float]] = {}  # recent seconds and units
+
+    def resume(self, account: Account) -> None:
+        """Count the seconds of earlier attempts too."""
+        self.origin -= account.seconds
+        self._lap, self.compiling = account.seconds, account.compiling
+
+    def read(self) -> float:
+        (self.now,) = agreed(self.timer() - self.origin)
+        return self.now
+
+    def charge(self, cost: Cost, units: int, typical: bool = False) -> None:
+        """For all the time since the last charge. A `typical` pace predicts those of other work."""
+        seconds, self._lap = self.read() - self._lap, self.now
+        if cost.program not in self._spent:
+            compiling = max(seconds - units * self.pace(cost), 0)
+            self.compiling += compiling
+            self.start_up = self.start_up or compiling
+            self._spent[cost.program] = 0.0, 0.0
+            return
+        earlier = self._spent[cost.program]
+        self._spent[cost.program] = 0.75 * earlier[0] + seconds, 0.75 * earlier[1] + units
+        if typical and cost.flops and units and seconds:
+            self._flops = math.sqrt(self._flops * cost.flops * units / seconds)
+
+    def pace(self, cost: Cost) -> float:
+        seconds, units = self._spent.get(cost.program, (0, 0))
+        return seconds / units if seconds and units else cost.flops / self._flops
+
+    def to_compile(self, *costs: Cost) -> float:
+        return sum(self.start_up * c.compiling for c in costs if c.program not in self._spent)
+
+    def units(self, seconds: float, *costs: Cost) -> int:
+        """How many of each fit. Work of an unknown pace gets one, which will show it."""
+        if seconds <= 0 or math.isinf(seconds):
+            return 0 if seconds <= 0 else PLENTY
+        pace = self.seeds * sum(map(self.pace, costs))
+        return min(round(seconds / pace), PLENTY) if pace else 1
+
+
+class Budget:
+    """One run's claim on the clock. With a `script` of earlier grants, it repeats those."""
+
+    def __init__(self, clock: Clock, account: Account, script: Sequence[int] | None = None) -> None:
+        self.clock, self.account, self.script = clock, account, script
+        self._reserved: tuple[Cost, int] | None = None
+
+    def reserve(self, cost: Cost, units: int) -> None:
+        """Keep the time for this, the verdict, out of all shares."""
+        self._reserved = cost, units
+
+    def open(self, share: Share, part: float) -> None:
+        """From now on, a share is this part of what is left of the one around it."""
+        self.account.shares[share - 1 :] = [(self._working(), part)]
+
+    def renew(self, share: Share) -> None:
+        """The same part, of what is left now."""
+        self.account.shares[share - 1] = self._working(), self.account.shares[share - 1][1]
+
+    def grant(self, share: Share, *costs: Cost, most: int = PLENTY) -> int:
+        """How many units of this work fit into what is left of a share."""
+        return self.record(self.offer(min(self._fitting(share, *costs), most)))
+
+    def allows(self, share: Share, cost: Cost, units: int = 1) -> bool:
+        return self.grant(share, cost, most=units) == units
+
+    def next_piece(self, cost: Cost, most: int, least: int) -> int:
+        """Units to do before the next pause. They are to be `record`ed once they are done."""
+        fitting = min(
+            self._fitting(Share.PHASE, cost), max(self.clock.units(PAUSE_SECONDS, cost), 1)
+        )
+        return self.offer(max(min(fitting, most), least))
+
+    def allows_verdict(self) -> bool:
+        limit = (1 + GRACE_SHARE) * self.clock.limit + GRACE_SECONDS
+        return bool(self.record(self.offer(self.clock.read() + self._verdict_seconds() < limit)))
+
+    def whole_seconds(self, most: int) -> int:
+        """Of the limit."""
+        return self.record(self.offer(math.ceil(min(self.clock.limit, most))))
+
+    def is_limited(self) -> bool:
+        return self.whole_seconds(PLENTY) < PLENTY
+
+    def offer(self, units: int) -> int:
+        if self.script is None:
+            return int(units)
+        return self.script[len(self.account.grants)] if self.has_script_left else 0
+
+    def record(self, units: int) -> int:
+        self.account.grants.append(units)
+        return units
+
+    @property
+    def has_script_left(self) -> bool:
+        return len(self.account.grants) < len(self.script or ())
+
+    def _working(self) -> float:
+        """Shares count seconds without compilation, so that it costs them all alike."""
+        return self.clock.read() - self.clock.compiling
+
+    def _verdict_seconds(self) -> float:
+        if self._reserved is None:
+            return 0.0
+        cost, units = self._reserved
+        return self.clock.to_compile(cost) + units * self.clock.seeds * self.clock.pace(cost)
+
+    def _fitting(self, share: Share, *costs: Cost) -> int:
+        if math.isinf(self.clock.limit):
+            return PLENTY
+        verdict, now = self._verdict_seconds(), self._working()
+        end = (
+            self.clock.limit - self.clock.compiling - max(verdict / 2, verdict - GRACE_SECONDS / 2)
+        )
+        end -= self.clock.to_compile(*(c for c in costs if c != (self._reserved or [None])[0]))
+        left = end - now
+        for start, part in self.account.shares[:share]:
+            end = start + part * (end - start)
+        return self.clock.units(min(left, end - now), *costs)

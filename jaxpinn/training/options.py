@@ -1,0 +1,66 @@
+"""The options of a solve, checked before anything is computed or written."""
+
+import math
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import flax.linen as nn
+import jax
+
+from jaxpinn.errors import InputError, finite_number, require_choice
+from jaxpinn.pde.problem import Problem
+from jaxpinn.recipes import Recipe, recipe_name, resolve
+
+TOLERANCE = 1e-3
+
+
+class Options:
+    """The arguments are those of `solve`."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        recipe: str | Recipe = "fast",
+        network: nn.Module | None = None,
+        gpinn: float | Mapping[str, float] = 0.0,
+        tolerance: float | None = None,
+        stop_at: float | None = None,
+        time_limit: float | None = None,
+        dtype: str | None = None,
+        **settings: Any,
+    ) -> None:
+        if not isinstance(problem, Problem):
+            raise InputError(f"solve needs a Problem; got {problem!r}.")
+        self.time_limit = math.inf if time_limit is None else _positive("time_limit", time_limit)
+        self.stop_at = 0.0 if stop_at is None else _positive("stop_at", stop_at)
+        usual = max(TOLERANCE, self.stop_at)
+        self.tolerance = usual if tolerance is None else _positive("tolerance", tolerance)
+        self.dtype = dtype or ("float32" if jax.default_backend() == "tpu" else "float64")
+        require_choice("dtype", self.dtype, ("float64", "float32"))
+        self.problem, self.network = problem.for_recipe(recipe_name(recipe)), network
+        self.recipe = resolve(recipe, self.problem.settings, settings)
+        self.gpinn = _gpinn_weights(problem, gpinn)
+
+
+def checked_seed(seed: Any) -> int:
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise InputError(f"A seed must be a whole number, 0 or more; got {seed!r}.")
+    return int(seed)
+
+
+def _positive(name: str, value: Any) -> float:
+    if finite_number(name, value) <= 0:
+        raise InputError(f"{name} must be positive; got {value!r}.")
+    return float(value)
+
+
+def _gpinn_weights(problem: Problem, gpinn: float | Mapping[str, float]) -> dict[str, float]:
+    names = problem.domain.names
+    given = gpinn if isinstance(gpinn, Mapping) else dict.fromkeys(names, gpinn)
+    for name, weight in given.items():
+        require_choice("coordinate in gpinn", name, names)
+        if finite_number("A gpinn weight", weight) < 0:
+            raise InputError(f"A gpinn weight must not be negative; got {weight!r}.")
+    return {name: float(given[name]) for name in names if given.get(name)}

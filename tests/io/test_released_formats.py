@@ -1,0 +1,136 @@
+"""What an earlier release saved must still open."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import jax.numpy as jnp
+import numpy as np
+import orbax.checkpoint as ocp
+import pytest
+
+import jaxpinn as jp
+from jaxpinn.problems import CATALOGUE
+from jaxpinn.recipes import SETTINGS
+
+RELEASED = Path(__file__).parent / "released"
+
+
+def test_format_1_a_solution_of_the_reaction_equation_opens(relative_error):
+    solution = jp.load(RELEASED / "format_1")
+    x, t = np.meshgrid(np.linspace(0, 2 * np.pi, 41), np.linspace(0, 1, 11))
+    start = np.exp(-8 * (x / np.pi - 1) ** 2)
+    exact = start / (start + (1 - start) * np.exp(-solution.constants["rho"] * t))
+    assert solution.status == "converged" and solution.history
+    assert relative_error(solution(x=x, t=t), exact) < 1e-3
+
+
+def test_format_1_resumes(tmp_path):
+    saved = jp.load(shutil.copytree(RELEASED / "format_1", tmp_path / "run"))
+    (tmp_path / "run" / "run.json").write_text(json.dumps(saved.record.identity))
+    settings = {
+        name: saved.record.identity[name] for name in SETTINGS.keys() & saved.record.identity.keys()
+    }
+    again = jp.solve(jp.problems.reaction(rho=5), workdir=tmp_path / "run", **settings)
+    assert again.history == saved.history and again.status == "converged"
+
+
+def test_format_2_a_fit_in_two_regions_of_a_shape_opens():
+    """Δu = 0 in a disk, with a flux of 1 along x through conductivities 1 and then 4."""
+    solution = jp.load(RELEASED / "format_2")
+    assert solution.constants["k[right]"] == pytest.approx(4, rel=1e-3)
+    assert 0 < solution.standard_errors["k[right]"] < 1e-2
+    found = solution(x=[-0.5, 0.4, 0.9], y=[0, 0.2, 0.9])
+    np.testing.assert_allclose(found, [-0.5, 0.1, np.nan], atol=1e-3)
+
+
+def test_format_3_a_solution_that_was_finished_in_slabs_opens(relative_error):
+    solution = jp.load(RELEASED / "format_3")
+    x, t = np.meshgrid(np.linspace(0, 1, 41), np.linspace(0, 1, 31))
+    exact = np.sin(np.pi * x) * np.exp(-0.1 * np.pi**2 * t)
+    assert solution.status == "converged" and relative_error(solution(x=x, t=t), exact) < 1e-6
+
+
+def stepped(place):
+    walls = [jp.Dirichlet(0, at="boundary")]
+    return jp.Problem(
+        lambda u_xx, x: u_xx + jnp.where(x > place, 1.0, 0.0), jp.Box(x=(0, 1)), walls
+    )
+
+
+def test_format_4_a_solution_opens_for_its_own_problem_alone(relative_error):
+    solution, x = jp.load(RELEASED / "format_4", stepped(0.3)), np.linspace(0, 1)
+    exact = x * 0.7**2 / 2 - np.maximum(x - 0.3, 0) ** 2 / 2
+    assert solution.status == "converged" and relative_error(solution(x=x), exact) < 1e-3
+    with pytest.raises(jp.InputError, match="not the one that was solved"):
+        jp.load(RELEASED / "format_4", stepped(0.3001))
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("format_3_unfinished", {}),
+        ("format_3_marching", {"windows": 3}),
+        ("format_4_unfinished", {}),
+        ("format_3_adam", {"recipe": "paper", "points": 64, "candidates": 200, "budget": 0.02, "loops": 3}),
+    ],
+)  # fmt: skip
+def test_an_unfinished_run_goes_on_from_its_network(
+    name, settings, plain_heat, heat_error, tmp_path
+):
+    saved = jp.load(workdir := shutil.copytree(RELEASED / name, tmp_path / "run"))
+    solution = jp.solve(plain_heat, workdir=workdir, width=5, depth=2, stop_at=1e-5, **settings)
+    count, old = len(saved.history), saved.record.state.partition.cell
+    assert saved.status == "interrupted" and solution.history[:count] == saved.history
+    assert solution.history[count]["loss"] < 10 * min(old.loss, 1e-3)  # from scratch, about 0.1
+    assert heat_error(solution) < (1e-4 if name != "format_3_adam" else 1e-2)
+    assert jp.load(workdir).status == solution.status != "interrupted"
+    with pytest.raises(jp.InputError, match="no record of its work"):
+        jp.solve(plain_heat, replay=solution, width=5, depth=2, **settings)
+
+
+def test_a_built_in_whose_statement_has_changed_strands_nothing(tmp_path, monkeypatch):
+    """Its former ansatz and curriculum stay among its variants."""
+    build = CATALOGUE["reaction"]
+
+    def restated(**constants):
+        old = build(**constants)
+        former = {"ansatz": old.ansatz, "curriculum": old.curriculum}
+        new = replace(old, ansatz=None, curriculum={}, variants={"0.1": former})
+        new.builtin = "reaction"
+        return new
+
+    before = jp.load(workdir := shutil.copytree(RELEASED / "format_1", tmp_path / "run"))
+    (workdir / "run.json").write_text(json.dumps(identity := before.record.identity))
+    monkeypatch.setitem(CATALOGUE, "reaction", restated)
+    settings = {name: identity[name] for name in SETTINGS.keys() & identity.keys()}
+    for after in jp.load(workdir), jp.solve(restated(rho=5), workdir=workdir, **settings):
+        assert after(x=2.0, t=0.5) == before(x=2.0, t=0.5) and after.status == "converged"
+
+
+def test_format_5_is_read_as_the_manual_says(heat_error):
+    """The slabs of a solution, evaluated with NumPy from the named arrays alone."""
+    (folder,) = (RELEASED / "format_5" / "checkpoints").iterdir()
+    described = json.loads((folder / "description" / "metadata").read_text())
+    arrays = ocp.StandardCheckpointHandler().restore(folder / "arrays")
+    width, depth = (described["contents"]["solution"][name] for name in ("width", "depth"))
+    low, high, offset, scale, weights, anchor = (
+        np.asarray(arrays[f"solution.{name}"])[-1]
+        for name in ("low", "high", "offset", "scale", "weights", "anchor")
+    )
+
+    def network(flat, point):
+        values = 2 * (point - low) / (high - low) - 1
+        for layer, outputs in enumerate([width] * depth + [1]):
+            matrix, flat = np.split(flat, [(1 + len(values)) * outputs])
+            values = np.append(1, values) @ matrix.reshape(-1, outputs)
+            values = np.tanh(values) if layer < depth else values
+        return values
+
+    tangent = network(anchor + 1e-30j * (weights - anchor), np.array([0.3, 1.0]))
+    solution = jp.load(RELEASED / "format_5")
+    by_hand = offset + scale * (tangent.real + 1e30 * tangent.imag)
+    assert (
+        by_hand == pytest.approx(solution(x=0.3, t=1.0), rel=1e-9) and heat_error(solution) < 1e-6
+    )
