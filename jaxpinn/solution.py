@@ -8,12 +8,10 @@ import numpy as np
 
 from jaxpinn.backend.devices import precision
 from jaxpinn.errors import InputError, require_choice
-from jaxpinn.io.identity import describe_network
 from jaxpinn.io.workdir import PLOTS, RESULT, Workdir
 from jaxpinn.models.evaluation import Evaluator
 from jaxpinn.models.model import Model, Size
 from jaxpinn.models.snapshot import Snapshot
-from jaxpinn.pde.problem import Problem
 from jaxpinn.pde.scope import Scope
 from jaxpinn.pde.tables import check_output, write_table
 from jaxpinn.reporting import report
@@ -160,13 +158,3 @@ class Solution:
             raise InputError(
                 f"The point {point} is outside {self.domain}, where nothing was solved."
             )
-
-
-def outline(problem: Problem, model: Model) -> dict[str, Any]:
-    """What `load` needs beyond the identity."""
-    return {
-        "builtin": problem.builtin,
-        "has_ansatz": problem.ansatz is not None,
-        "periodic": model.periodic,
-        "mlp": describe_network(model) if model.carries_jets else None,
-    }

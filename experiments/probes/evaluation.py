@@ -13,8 +13,8 @@ from jaxpinn.backend.devices import CAREFUL, compile_replicated, on_accelerator
 from jaxpinn.collocation.kernel import FusedScorer
 from jaxpinn.collocation.scoring import Scored, Scorer
 from jaxpinn.collocation.selection import select
+from jaxpinn.io.seeds import UNFINISHED
 from jaxpinn.solution import Solution
-from jaxpinn.solver import UNFINISHED
 from jaxpinn.training.run import Run
 from jaxpinn.training.state import Record
 

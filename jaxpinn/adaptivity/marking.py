@@ -42,6 +42,7 @@ class Options(NamedTuple):
 
     settled: float  # the residual at which the active cell is fit to build on
     goal: float  # that at which it is trained far enough
+    floor: float  # the same while it still gains a digit in a round
     ready: float  # that below which the equation is nearly linear about the network
     stage_is_open: bool
     overdue: bool  # whether training has been given some of the slabs' time
@@ -68,8 +69,8 @@ class Marker:
     goal: float = 1e-6  # from here slabs gain more in a second than training does
     slab_gain: float = 100  # that they can be counted on for
 
-    def has_stalled(self, trend: Sequence[float], rounds: int) -> bool:
-        return len(trend) > rounds and min(trend[-rounds:]) > self.gain * min(trend[:-rounds])
+    def has_stalled(self, trend: Sequence[float], rounds: int, gain: float = gain) -> bool:
+        return len(trend) > rounds and min(trend[-rounds:]) > gain * min(trend[:-rounds])
 
     def has_levelled(self, cell: Cell) -> bool:
         return self.has_stalled(cell.trend, max(self.patience, len(cell.trend) // self.patience))
@@ -89,7 +90,9 @@ class Marker:
                 return Mark.REJECT_STAGE
             return Mark.TRAIN if unfit and granted.in_cell and not levelled else Mark.ACCEPT_STAGE
 
-        due = cell.residual < options.goal or not granted.in_cell
+        is_fast = not (partition.cut or self.has_stalled(cell.trend, 1, self.slab_gain**-0.5))
+        reached = cell.residual < (options.floor if is_fast else options.goal)
+        due = reached or not granted.in_cell
         if partition.cut:  # every later cell builds on this one, so it may overdraw its share
             if (unfit and not levelled) or not (due or stalled):
                 return Mark.TRAIN
@@ -99,8 +102,9 @@ class Marker:
                 return Mark.ACCEPT_CELL
         elif not (due or levelled or options.overdue):
             return Mark.TRAIN
-        is_over = partition.cut or levelled or cell.residual < options.goal
-        if options.can_fit and partition.residual < (LOST if is_over else options.ready):
+        is_over = partition.cut or levelled or reached
+        ready = LOST if is_over else options.ready
+        if options.can_fit and options.floor < partition.residual < ready:
             return Mark.LINEARISE
         return Mark.REVIEW if is_over else Mark.TRAIN
 

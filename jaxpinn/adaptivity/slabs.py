@@ -26,7 +26,7 @@ class Pass(NamedTuple):
 
 @dataclass(frozen=True)
 class Splitting:
-    """Slabs are fitted in passes. Cut into k parts, a slab's residual η should become η / k^`order`.
+    """Slabs are fitted in passes. Cut into k parts, a slab's residual η becomes η / k^`order`.
 
     Each further cut goes where that would be largest, which equidistributes the residual (de Boor).
     """
@@ -80,7 +80,7 @@ class Splitting:
         Points gather where a fit is worst, so equal shares of them make the shortest slabs there.
         """
         cell, later = partition.cell, partition.cells[partition.active :]
-        if not space.cut or (parts := self.portions(later, slabs, floor)[0]) == 1:
+        if not can_split(space) or (parts := self.portions(later, slabs, floor)[0]) == 1:
             return partition
         (start, end), times = span(space, cell), cell.interior[space.time]
         cut = float(np.quantile([start, *times[(start < times) & (times < end)], end], 1 / parts))
@@ -93,6 +93,11 @@ class Splitting:
                 for low, high, share in pieces
             )
         )
+
+
+def can_split(space: Space) -> bool:
+    """Only the built-in network can be zoomed to a part of its cell."""
+    return bool(space.setup.formulation.carried) and space.model.carries_jets
 
 
 def linearisation(space: Space) -> Space | None:
@@ -109,5 +114,4 @@ def linearisation(space: Space) -> Space | None:
         and weights <= Sizing().factor * Sizing().most
         and rows * weights <= jacobian_entries(space.model.dtype)
     )
-    can_cut = bool(setup.formulation.carried) and space.model.carries_jets
-    return setup.space(space.size, space.cut or can_cut, True) if suits else None
+    return setup.space(space.size, space.cut or can_split(space), True) if suits else None

@@ -19,7 +19,7 @@ DEPTHS = {1: 3, 2: 5, 3: 5, 4: 3}  # by coordinates: depth suits thin layers, wi
 
 @dataclass(frozen=True)
 class Sizing:
-    """Numbers of weights on a CPU, for one field of two coordinates; an accelerator doubles them."""
+    """Weights on a CPU, for one field of two coordinates; an accelerator doubles them."""
 
     first: int = 1150  # a Gauss-Newton step then takes a fifth of a second on two cores
     most: int = 5000  # whose Jacobian fills a gigabyte

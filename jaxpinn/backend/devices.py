@@ -157,7 +157,7 @@ def stacked[Tree](trees: Sequence[Tree], length: int = 0) -> Tree:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *padded)
 
 
-def nth[Tree](stack: Tree, number: jax.Array | int) -> Tree:
+def nth[Tree](stack: Tree, number: jax.Array | np.integer | int) -> Tree:
     return jax.tree.map(lambda leaf: leaf[number], stack)
 
 

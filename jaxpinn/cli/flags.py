@@ -95,7 +95,7 @@ def parse(argv: list[str]) -> tuple[str | None, dict[str, Any]]:
 
 def flagfile(given: dict[str, Any]) -> str:
     """Flags that repeat a run from any folder."""
-    absolute = {
+    absolute: dict[str, str] = {
         name: os.path.abspath(given[name])
         for name in ("workdir", "init", "replay")
         if name in given

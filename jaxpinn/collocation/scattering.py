@@ -15,6 +15,7 @@ from jaxpinn.loss.objective import Batch
 from jaxpinn.loss.partition import Cell
 from jaxpinn.loss.points import conditions, uniform
 from jaxpinn.loss.space import Space
+from jaxpinn.loss.weighing import SAMPLE
 from jaxpinn.models.model import Frame
 from jaxpinn.pde.supports import Points
 
@@ -35,7 +36,8 @@ class Draw(NamedTuple):
 
 
 def batch_points(space: Space) -> int:
-    return space.points_for(ROWS_PER_WEIGHT * space.model.size)
+    """Fewer than two samples would save no time."""
+    return space.points_for(max(ROWS_PER_WEIGHT * space.model.size, 2 * SAMPLE))
 
 
 def draw(space: Space, cell: Cell, rng: Streams) -> Draw:

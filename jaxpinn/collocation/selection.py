@@ -99,7 +99,11 @@ def refine_points(space: Space, cell: Cell, rng: Streams) -> Cell:
 
 
 def renew(
-    share: float, batch: Batch, chosen: jax.Array, replaced: jax.Array, adjoint: jax.Array
+    share: float,
+    batch: Batch,
+    chosen: jax.Array,
+    replaced: jax.Array | np.integer,
+    adjoint: jax.Array,
 ) -> tuple[Points, jax.Array]:
     """The interior points, with the chosen in place of the oldest of a `share` of them."""
     coords, _, weight = batch.points[0]

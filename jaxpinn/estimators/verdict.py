@@ -25,7 +25,7 @@ from jaxpinn.pde.diagnosis import flaw, is_solved_by_zero, shortage, single_prec
 
 SUSPECT = 100  # the amplification that means an undetermined answer, where conditions are few
 # A linearised fit can remove the residual of a nearly singular problem by directions that the
-# estimate cannot see, so it counts only below this amplification, unless it starts from given values.
+# estimate cannot see, so in a steady problem it counts only below this amplification.
 WELL_POSED = 1e4
 CLEAR_GROWTH = 30  # of a residual; fresh points alone change it by less
 ZERO = "Zero satisfies the equation and every condition, and"

@@ -34,6 +34,16 @@ def identify(
     return json.loads(json.dumps(identity))
 
 
+def outline(problem: Problem, model: Model) -> dict[str, Any]:
+    """What `load` needs beyond the identity."""
+    return {
+        "builtin": problem.builtin,
+        "has_ansatz": problem.ansatz is not None,
+        "periodic": model.periodic,
+        "mlp": describe_network(model) if model.carries_jets else None,
+    }
+
+
 def describe_problem(problem: Problem) -> dict[str, Any]:
     bounds = [[name, *interval] for name, interval in problem.domain.bounds.items()]
     special = {k: v for k, v in problem.constants.items() if k not in problem.scope.numbers}
@@ -60,7 +70,7 @@ def rebuild_scope(identity: Mapping[str, Any]) -> Scope:
 
 def rebuild_recipe(identity: Mapping[str, Any]) -> Recipe:
     """Without any optimiser or sampler of the user's, which judging an answer does not need."""
-    settings = {name: identity[name] for name in SETTINGS if name in identity} | {"sampler": None}
+    settings = {name: identity[name] for name in SETTINGS.keys() & identity.keys() - {"sampler"}}
     if settings["optimiser"] not in OPTIMISERS:
         settings["optimiser"] = "adam"
     return Recipe(identity["recipe"], **settings)

@@ -58,7 +58,7 @@ def decode(manifest: Json, arrays: Arrays) -> Record:
     training, stages = manifest["training"], []
     for number, stage in enumerate(manifest["stages"]):
         snapshot = stage["snapshot"] and _function(arrays, f"stage{number}", stage["snapshot"])
-        stages.append(Stage(**_floats(stage, ["mean_residual"]) | {"snapshot": snapshot}))
+        stages.append(Stage(**_floats(stage | {"snapshot": snapshot}, ["mean_residual"])))
     networks = training["networks"] and _partition(arrays, "networks", training["networks"])
     partition = _partition(arrays, "cells", training["partition"]).but(trained=networks)
     count, given = training["optimiser_arrays"], training["round"]
@@ -153,7 +153,7 @@ def _partition(arrays: Arrays, name: str, entry: Json) -> Partition:
 
 def _verdict(entry: Json) -> Verdict:
     tables = {name: _floats(entry[name], entry[name]) for name in ("residuals", "standard_errors")}
-    return Verdict(**_floats(entry, ["estimated_error"]) | tables)
+    return Verdict(**_floats(entry | tables, ["estimated_error"]))
 
 
 def _floats(entry: Json, names: Iterable[str]) -> Json:

@@ -10,7 +10,8 @@ import jax
 import jax.numpy as jnp
 from jax.scipy.linalg import solve_triangular
 
-PANELS = 8  # more would spare arithmetic, and lengthen the compilation
+# More panels would spare arithmetic, but each lengthens the compilation.
+MOST_PANELS, USUAL_WIDTH = 8, 150
 
 
 class Panel(NamedTuple):
@@ -48,7 +49,7 @@ class Stacked(NamedTuple):
 def factorise(triangle: jax.Array, jacobian: jax.Array) -> Stacked:
     """`jacobian` is transposed: (weights, rows)."""
     size = len(triangle)
-    width = 8 * -(-size // (8 * PANELS))
+    width = 8 * -(-size // (8 * min(-(-size // USUAL_WIDTH), MOST_PANELS)))
     extra = -size % width
     lower, rest = jnp.pad(triangle.T, (0, extra)), jnp.pad(jacobian, [(0, extra), (0, 0)])
     panels, strips = [], []

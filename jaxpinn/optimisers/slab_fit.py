@@ -27,7 +27,7 @@ class Fitted(NamedTuple):
     params: np.ndarray
     loss: np.ndarray  # on the last batch, which the fit has not seen
     points: tuple[Points, ...]
-    batches: np.ndarray
+    batches: int
 
 
 def fitted(space: Space, cell: Cell, upwind: Cell, rng: Streams) -> Cell:

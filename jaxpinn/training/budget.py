@@ -24,7 +24,7 @@ class Cost(NamedTuple):
 
     program: Hashable
     flops: float  # zero if they are not known
-    compiling: float = 1.0  # as a share of the time that the solve took to start
+    compiling: float = 1.0  # beside that of the first program
 
 
 class Share(enum.IntEnum):
@@ -41,7 +41,7 @@ class Clock:
 
     def __init__(self, limit: float, timer: Callable[[], float] = time.perf_counter) -> None:
         self.limit, self.timer, self.origin = limit, timer, timer()
-        self.now = self.compiling = self.start_up = self._lap = 0.0
+        self.now = self.compiling = self.first_program = self._lap = 0.0
         self.seeds = 1  # that share the time
         self._flops = FLOPS[on_accelerator()]
         self._spent: dict[Hashable, tuple[float, float]] = {}  # recent seconds and units
@@ -61,7 +61,7 @@ class Clock:
         if cost.program not in self._spent:
             compiling = max(seconds - units * self.pace(cost), 0)
             self.compiling += compiling
-            self.start_up = self.start_up or compiling
+            self.first_program = self.first_program or compiling * bool(cost.compiling)
             self._spent[cost.program] = 0.0, 0.0
             return
         earlier = self._spent[cost.program]
@@ -74,7 +74,7 @@ class Clock:
         return seconds / units if seconds and units else cost.flops / self._flops
 
     def to_compile(self, *costs: Cost) -> float:
-        return sum(self.start_up * c.compiling for c in costs if c.program not in self._spent)
+        return sum(self.first_program * c.compiling for c in costs if c.program not in self._spent)
 
     def units(self, seconds: float, *costs: Cost) -> int:
         """How many of each fit. Work of an unknown pace gets one, which will show it."""
@@ -118,8 +118,8 @@ class Budget:
         return self.offer(max(min(fitting, most), least))
 
     def allows_verdict(self) -> bool:
-        limit = (1 + GRACE_SHARE) * self.clock.limit + GRACE_SECONDS
-        return bool(self.record(self.offer(self.clock.read() + self._verdict_seconds() < limit)))
+        self.clock.read()
+        return bool(self.record(self.offer(self._has_time_for_verdict())))
 
     def whole_seconds(self, most: int) -> int:
         """Of the limit."""
@@ -151,10 +151,14 @@ class Budget:
         cost, units = self._reserved
         return self.clock.to_compile(cost) + units * self.clock.seeds * self.clock.pace(cost)
 
+    def _has_time_for_verdict(self) -> bool:
+        last = (1 + GRACE_SHARE) * self.clock.limit + GRACE_SECONDS
+        return self.clock.now + self._verdict_seconds() < last
+
     def _fitting(self, share: Share, *costs: Cost) -> int:
         if math.isinf(self.clock.limit):
             return PLENTY
-        verdict, now = self._verdict_seconds(), self._working()
+        now, verdict = self._working(), self._verdict_seconds() * self._has_time_for_verdict()
         end = (
             self.clock.limit - self.clock.compiling - max(verdict / 2, verdict - GRACE_SECONDS / 2)
         )

@@ -3,7 +3,7 @@
 import math
 
 from jaxpinn.adaptivity.marking import Allowance, Mark, Marker, Options
-from jaxpinn.adaptivity.slabs import Splitting, linearisation
+from jaxpinn.adaptivity.slabs import Splitting, can_split, linearisation
 from jaxpinn.adaptivity.stopping import Stopping
 from jaxpinn.adaptivity.time_stepping import TimeStep
 from jaxpinn.adaptivity.widening import Sizing
@@ -43,7 +43,7 @@ def mark_cell(run: Run, granted: Allowance, astray: bool) -> Mark:
     if not partition.at_last:
         return Mark.FIT if granted.slabs else Mark.REVIEW
     is_wanted = math.isinf(before) or partition.residual > _wanted(run, granted.limited)
-    plan = partition.cut and Splitting().plan(partition, granted.slabs, run.space.floor)
+    plan = can_split(run.space) and Splitting().plan(partition, granted.slabs, run.space.floor)
     return Mark.SPLIT if is_wanted and plan and Marker().pays(partition, before) else Mark.REVIEW
 
 
@@ -76,6 +76,7 @@ def _options(run: Run, granted: Allowance, astray: bool) -> Options:
             marker.ode_settled if is_ode and partition.cut else marker.settled, space.floor
         ),
         goal=max(goal, space.floor),
+        floor=space.floor,
         ready=LOST if may_jump else marker.ready,  # a jump's residual hardly harms the answer
         stage_is_open=not state.strategy.settled,
         overdue=state.strategy.overdue,

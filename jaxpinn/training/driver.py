@@ -15,6 +15,7 @@ from jaxpinn.backend.devices import agreed, nth, stacked
 from jaxpinn.training import rehearsal
 from jaxpinn.training.adaptive import adapt
 from jaxpinn.training.answers import conclude, reserve_verdict
+from jaxpinn.training.budget import Cost
 from jaxpinn.training.paper import curriculum
 from jaxpinn.training.run import Job, Run, Work
 from jaxpinn.training.starting import begin
@@ -80,6 +81,7 @@ def drive(
 
     for run in runs:
         resume(work_of(run), None)
+    clock.charge(Cost("start", 0, compiling=0), 0)
     while jobs:
         if all(run.state.account.steps for run in runs):
             on_pause()
@@ -95,11 +97,13 @@ def drive(
         # The largest group goes first, so that seeds which have drifted apart meet again.
         for group in [max(groups.values(), key=len)] if together else groups.values():
             calls = [job for work in group if (job := jobs[work])]
-            results = _call(calls, len(runs) if together else 1) if calls else []
-            if calls:
-                typical = not rehearsal.is_under_way(runs[0].setup)
-                clock.charge(calls[0].cost, sum(int(result[-1]) for result in results), typical)
-            for work, result in zip(group, results or [None], strict=True):
+            if not calls:
+                resume(group[0], None)
+                continue
+            results = _call(calls, len(runs) if together else 1)
+            typical = not rehearsal.is_under_way(runs[0].setup)
+            clock.charge(calls[0].cost, sum(int(result[-1]) for result in results), typical)
+            for work, result in zip(group, results, strict=True):
                 resume(work, result)
     return True
 

@@ -33,10 +33,10 @@ class Loops(NamedTuple):
 
     descent: Descent
     batch: Batch
-    replaced: jax.Array
+    replaced: jax.Array | np.integer
     found: Selection  # the last one, without its points
     log: jax.Array  # (loops, 3): each one's steps, loss and reason to stop
-    done: jax.Array
+    done: jax.Array | np.integer
 
 
 @program

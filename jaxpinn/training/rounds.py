@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import numpy as np
@@ -55,6 +56,7 @@ def train(run: Run, is_done: Callable[[], bool] = lambda: False) -> Work[bool]:
             budget.record(count)
             state.account.flops = flops + cost.flops * (state.account.steps - steps)
         elif budget.record(0) or not budget.allows(Share.ALL, cost):
+            _record(run, optimiser, Stop.TIME_SPENT)  # a larger limit continues this phase
             return False
         else:
             _note(run, optimiser, Stop.TIME_SPENT)
@@ -139,8 +141,10 @@ def _loops(
         renewals.append(
             programs.Renewal(rng.seed(), selection.pool_for(space, cell, sampler, rng), others)
         )
-    blank = space.cast((Selection(None, 0, 0), np.zeros((room, 3))))
-    now = programs.Loops(descent, space.batch(cell), np.int32(cell.replaced), *blank, np.int32(0))
+    blank: Any = space.cast((Selection(None, 0, 0), np.zeros((room, 3))))
+    now = programs.Loops(
+        descent, space.batch(cell), np.int32(cell.replaced), blank[0], blank[1], np.int32(0)
+    )
     fixed = Upwind.of(space, state.partition.upwind), selection.adjoint_of(space, cell)
     counts = np.array([length, len(renewals), count], np.int32)
     scorer = selection.scorer_for(space, cell, sampler.candidates)
@@ -184,6 +188,15 @@ def _count_loop(run: Run) -> None:
 
 def _note(run: Run, optimiser: Optimiser, stop: Stop) -> None:
     """Add to the history and, if the phase has stopped, go on to the next."""
+    _record(run, optimiser, stop)
+    if stop:
+        state = run.state
+        loops, phase = divmod(state.round.phase + 1, len(_phases(run)))
+        state.round = Round(state.round.purpose, state.round.loops - loops, phase)
+        state.account.phases += 1
+
+
+def _record(run: Run, optimiser: Optimiser, stop: Stop) -> None:
     state, cell = run.state, run.state.partition.cell
     state.history.append(
         {
@@ -199,10 +212,6 @@ def _note(run: Run, optimiser: Optimiser, stop: Stop) -> None:
             "stop": stop.name.lower() if stop else None,
         }
     )
-    if stop:
-        loops, phase = divmod(state.round.phase + 1, len(_phases(run)))
-        state.round = Round(state.round.purpose, state.round.loops - loops, phase)
-        state.account.phases += 1
 
 
 def _name_the_non_finite(space: Space, batch: Batch, tried: list[np.ndarray]) -> str:

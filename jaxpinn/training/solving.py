@@ -40,10 +40,7 @@ def solve_cell(run: Run) -> Work[None]:
         if not state.round.loops:
             cell = state.partition.cell
             run.put(cell.but(trend=(*cell.trend, cell.residual)))
-    if (cell := state.partition.cell).residual < Marker.settled:  # so this size is likely to stay
-        rehearsal.rehearse(rehearsal.estimate, space := estimating_space(run), cell)
-        if space.linearised and run.budget.allows(Share.ALL, costs.of_slab(space), 2):
-            rehearsal.rehearse(rehearsal.slab, space, cell)
+    _rehearse(run)
 
 
 def estimate_cell(run: Run) -> bool:
@@ -68,6 +65,21 @@ def estimate_cell(run: Run) -> bool:
     error = np.max(np.sqrt(np.mean(errors**2, axis=1)) / field_scales(space, cell))
     logger.debug("The error is about %.1e.", error)
     return bool(error > ASTRAY / (2 * rounds - 1))
+
+
+def _rehearse(run: Run) -> None:
+    """Once a network is likely to keep its size, and there is time to use what is compiled."""
+    cell, space = run.state.partition.cell, estimating_space(run)
+    if not cell.residual < Marker.settled:
+        return
+    rehearsal.rehearse(rehearsal.estimate, space, cell)
+    cost = costs.of_slab(space)
+    if run.stop_at and run.state.account.steps < costs.NEW_STEPS:  # training alone may get there
+        return
+    if space.linearised and run.budget.allows(
+        Share.ALL, cost._replace(compiling=2 * cost.compiling)
+    ):
+        rehearsal.rehearse(rehearsal.slab, space, cell)
 
 
 def _fit_slab(run: Run) -> None:

@@ -10,6 +10,7 @@ from jaxpinn.collocation.selection import fresh_set
 from jaxpinn.errors import InputError
 from jaxpinn.loss.cutting import over
 from jaxpinn.loss.partition import Cell, Partition
+from jaxpinn.loss.points import conditions
 from jaxpinn.loss.space import Setup, Space
 from jaxpinn.loss.weighing import Fitting, weigh
 from jaxpinn.methods import METHODS
@@ -77,6 +78,8 @@ def begin(run: Run) -> Work[bool]:
     state, strategy = run.state, run.state.strategy
     if not state.account.shares:
         _begin_first_stage(run)
+    elif not state.partition.trained and len(state.partition.cell.points) < len(run.space.terms):
+        _add_start_term(run)
     while strategy.trials:
         if not (yield from train(run)):
             return False
@@ -107,6 +110,14 @@ def _begin_first_stage(run: Run) -> None:
     stages.begin_cell(run, state.partition.cell)
     if scales:
         _rescale(run, scaling.first_scales(run.space, state.partition.cell, state.rng))
+
+
+def _add_start_term(run: Run) -> None:
+    """To a run that was saved with none, before it had to be cut."""
+    cell = run.state.partition.cell
+    others = conditions(run.space, cell, len(cell.points[0].weight), run.state.rng)
+    run.put(cell.but(points=(cell.points[0], *others)))
+    stages.reweigh(run)
 
 
 def _rescale(run: Run, scaled: scaling.Scaled) -> None:

@@ -13,7 +13,7 @@ from jaxpinn.loss.partition import Cell, Partition
 from jaxpinn.models.model import Size
 
 AMPLE = Allowance(True, True, True, True, True, False, True, 100)
-OPEN = Options(3e-3, 1e-6, 5e-4, True, False, True, True, True, True, False)
+OPEN = Options(3e-3, 1e-6, 1e-13, 5e-4, True, False, True, True, True, True, False)
 SETTLED = OPEN._replace(stage_is_open=False)
 
 
@@ -37,7 +37,8 @@ def cell(*trend, spread=0.7):
         (cell(1e-4, 1e-5), SETTLED._replace(astray=True), AMPLE, Mark.REJECT_CELL),
         (cell(1e-4, 1e-5), SETTLED, AMPLE._replace(in_cell=False), Mark.LINEARISE),
         (cell(1e-2, 1e-3), SETTLED, AMPLE._replace(in_cell=False), Mark.TRAIN),
-        (cell(1e-4, 1e-7), SETTLED, AMPLE, Mark.LINEARISE),
+        (cell(1e-4, 1e-7), SETTLED, AMPLE, Mark.TRAIN),
+        (cell(2e-6, 5e-7), SETTLED, AMPLE, Mark.LINEARISE),
         (cell(*[1e-5] * 4), SETTLED._replace(can_fit=False), AMPLE, Mark.REVIEW),
     ],
 )

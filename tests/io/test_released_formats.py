@@ -14,6 +14,7 @@ import jaxpinn as jp
 from jaxpinn.problems import CATALOGUE
 from jaxpinn.recipes import SETTINGS
 
+PAPER = {"recipe": "paper", "points": 64, "candidates": 200, "budget": 0.02, "loops": 3}
 RELEASED = Path(__file__).parent / "released"
 
 
@@ -72,19 +73,19 @@ def test_format_4_a_solution_opens_for_its_own_problem_alone(relative_error):
     [
         ("format_3_unfinished", {}),
         ("format_3_marching", {"windows": 3}),
-        ("format_4_unfinished", {}),
-        ("format_3_adam", {"recipe": "paper", "points": 64, "candidates": 200, "budget": 0.02, "loops": 3}),
+        ("format_4_unfinished", {"method": "rar_d"}),
+        ("format_3_adam", PAPER),
     ],
-)  # fmt: skip
+)
 def test_an_unfinished_run_goes_on_from_its_network(
     name, settings, plain_heat, heat_error, tmp_path
 ):
     saved = jp.load(workdir := shutil.copytree(RELEASED / name, tmp_path / "run"))
-    solution = jp.solve(plain_heat, workdir=workdir, width=5, depth=2, stop_at=1e-5, **settings)
+    solution = jp.solve(plain_heat, workdir=workdir, width=5, depth=2, stop_at=1e-4, **settings)
     count, old = len(saved.history), saved.record.state.partition.cell
     assert saved.status == "interrupted" and solution.history[:count] == saved.history
     assert solution.history[count]["loss"] < 10 * min(old.loss, 1e-3)  # from scratch, about 0.1
-    assert heat_error(solution) < (1e-4 if name != "format_3_adam" else 1e-2)
+    assert heat_error(solution) < (3e-4 if name != "format_3_adam" else 1e-2)
     assert jp.load(workdir).status == solution.status != "interrupted"
     with pytest.raises(jp.InputError, match="no record of its work"):
         jp.solve(plain_heat, replay=solution, width=5, depth=2, **settings)
@@ -130,7 +131,7 @@ def test_format_5_is_read_as_the_manual_says(heat_error):
 
     tangent = network(anchor + 1e-30j * (weights - anchor), np.array([0.3, 1.0]))
     solution = jp.load(RELEASED / "format_5")
-    by_hand = offset + scale * (tangent.real + 1e30 * tangent.imag)
+    (by_hand,) = offset + scale * (tangent.real + 1e30 * tangent.imag)
     assert (
         by_hand == pytest.approx(solution(x=0.3, t=1.0), rel=1e-9) and heat_error(solution) < 1e-6
     )

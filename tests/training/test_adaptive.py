@@ -99,7 +99,7 @@ def test_a_limit_too_short_to_compile_in_is_said_to_be_so(timed):
 def test_stop_at_ends_as_soon_as_the_estimate_is_below_it(plain_heat, heat_error, settings):
     loose, tight = (jp.solve(plain_heat, stop_at=e, **TINY, **settings) for e in (3e-3, 1e-6))
     assert loose.status == "converged" and max(loose.estimated_error, heat_error(loose) / 3) < 3e-3
-    assert len(loose.history) < len(tight.history)
+    assert loose.record.state.account.flops < tight.record.state.account.flops
     assert tight.estimated_error < 1e-6 or settings
 
 

@@ -3,6 +3,7 @@
 import signal
 from functools import partial
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -38,7 +39,7 @@ def finished(heat, tmp_path_factory):
 def test_an_interrupted_finish_keeps_the_network_and_resumes(finished, relative_error):
     _, interrupted, solution = finished
     assert interrupted.status == "interrupted" and solution.status == "converged"
-    assert solution.history == interrupted.history
+    assert solution.history[: len(interrupted.history)] == interrupted.history
     assert relative_error(interrupted(x=X, t=T), EXACT) < 1e-3
 
 
@@ -124,15 +125,15 @@ def test_a_nonlinear_equation_keeps_no_error_of_its_linearisation(start_cell, ra
 
 
 def test_slabs_gather_where_the_solution_is_hard():
-    start, t = jp.Dirichlet(-1, at={"t": 0}), np.linspace(0, 1, 401)
+    start, t = jp.Dirichlet(np.arctan(-25.5), at={"t": 0}), np.linspace(0, 1, 401)
     problem = jp.Problem(
-        lambda u_t, t: u_t - 30 / jnp.cosh(30 * (t - 0.85)) ** 2, jp.Box(t=(0, 1)), [start]
+        lambda u_t, t: u_t - 30 / (1 + (30 * (t - 0.85)) ** 2), jp.Box(t=(0, 1)), [start]
     )
     solution = jp.solve(problem, windows=1, **TINY)
     ends = np.array([[frame.low[0], frame.high[0]] for frame in solution.snapshot.frames])
     assert ends[0, 0] == 0 and ends[-1, 1] == 1 and (ends[1:, 0] == ends[:-1, 1]).all()
     assert len(ends) > 4 and np.mean(ends[:, 0] > 0.6) > 0.5
-    np.testing.assert_allclose(solution(t=t), np.tanh(30 * (t - 0.85)), atol=1e-8)
+    np.testing.assert_allclose(solution(t=t), np.arctan(30 * (t - 0.85)), atol=1e-8)
 
 
 def test_scattered_points_follow_a_layer_stay_inside_and_still_integrate(start_cell):
@@ -152,3 +153,11 @@ def test_a_finish_does_not_pass_off_a_huge_answer_to_a_problem_that_has_none():
     walls = jp.Dirichlet(0, at="boundary")
     resonant = jp.Problem(lambda u, u_xx: u_xx + jnp.pi**2 * u - 1, jp.Box(x=(0, 1)), [walls])
     assert jp.solve(resonant, width=8, depth=2).status == "unconverged"
+
+
+@pytest.mark.slow
+def test_a_users_network_is_finished_whole(plain_heat, heat_error):
+    network = nn.Sequential([nn.Dense(8), nn.tanh, nn.Dense(8), nn.tanh, nn.Dense(1)])
+    solution = jp.solve(plain_heat, network=network, method="rar_d")
+    assert [frame.anchor is not None for frame in solution.snapshot.frames] == [True]
+    assert heat_error(solution) < 1e-6
