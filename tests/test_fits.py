@@ -33,6 +33,7 @@ def test_a_wrong_model_is_not_taken_for_noise():
     assert np.isnan(solution.standard_errors["k"])
 
 
+@pytest.mark.slow
 def test_unknowns_that_only_appear_together_are_undetermined(small):
     problem = decay((1 + np.exp(-T)) / 2, lambda u, u_t, a, b, c: u_t + a * b * u - c, "abc")
     solution = jp.solve(problem, **small | {"gauss_newton_steps": 40})
@@ -41,6 +42,7 @@ def test_unknowns_that_only_appear_together_are_undetermined(small):
     assert errors["a"] == errors["b"] == np.inf and errors["c"] < 1e-3
 
 
+@pytest.mark.slow
 def test_an_unknown_field_needs_only_its_own_coordinates(small, relative_error):
     x, t = np.random.default_rng(0).uniform(size=(2, 200))
     problem = jp.Problem(

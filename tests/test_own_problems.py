@@ -10,7 +10,9 @@ import jaxpinn as jp
 GRID = np.linspace(0, 1, 101)
 
 
-@pytest.mark.parametrize("k", [2, 12], ids=["smooth", "beyond polynomials"])
+@pytest.mark.parametrize(
+    "k", [2, pytest.param(12, marks=pytest.mark.slow)], ids=["smooth", "beyond polynomials"]
+)
 def test_other_units_give_the_same_accuracy(small, relative_error, k):
     """A nonlinear problem for sin(k x) + x, with other lengths, factors, sizes and offsets."""
 
@@ -32,6 +34,7 @@ def test_other_units_give_the_same_accuracy(small, relative_error, k):
         assert error_in(*units) < (1e-9 if k == 2 else 1e-6), units
 
 
+@pytest.mark.slow
 def test_a_stress_and_a_displacement_eleven_decades_apart(relative_error):
     bar = jp.Problem(
         lambda x, s, s_x, u_x: (s_x + 1e9 * jnp.sin(20 * x), s - 2e11 * u_x),
@@ -43,6 +46,7 @@ def test_a_stress_and_a_displacement_eleven_decades_apart(relative_error):
     assert solution.status == "converged" and relative_error(solution(x=GRID), exact / 4000) < 1e-4
 
 
+@pytest.mark.slow
 def test_a_field_under_a_root_starts_where_the_root_exists(small):
     tank = jp.Problem(
         lambda u, u_t: u_t + jnp.sqrt(u), jp.Box(t=(0, 1)), [jp.Dirichlet(1, {"t": 0})]
@@ -123,6 +127,7 @@ def test_short_waves_get_a_network_of_sines_that_reloads(relative_error, tmp_pat
     assert relative_error(solution(x=GRID), np.sin(90 * GRID)) < 1e-5
 
 
+@pytest.mark.slow
 def test_stages_are_chosen_from_an_easy_start(relative_error):
     problem = jp.Problem(
         lambda u_x, u_xx, eps: eps * u_xx - u_x,

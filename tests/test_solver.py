@@ -213,6 +213,7 @@ def test_an_interrupt_returns_the_solution_so_far(heat, small):
     assert solution.status == "interrupted" and np.isfinite(solution(x=X, t=T)).all()
 
 
+@pytest.mark.slow
 def test_a_pilot_prefers_gpinn_on_very_few_points(small):
     settings = small | {
         "points": 12,

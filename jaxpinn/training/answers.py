@@ -29,7 +29,8 @@ def estimating_space(run: Run, partition: Partition | None = None) -> Space:
 
 
 def reserve_verdict(run: Run) -> None:
-    run.budget.reserve(costs.of_estimate(estimating_space(run)), len(run.state.partition.cells))
+    cost, cells = costs.of_estimate(estimating_space(run)), len(run.state.partition.cells)
+    run.budget.reserve(cost, cells, run.at_target and run.at_end)
 
 
 def is_accurate_enough(run: Run) -> bool:

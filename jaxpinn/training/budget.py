@@ -90,10 +90,11 @@ class Budget:
     def __init__(self, clock: Clock, account: Account, script: Sequence[int] | None = None) -> None:
         self.clock, self.account, self.script = clock, account, script
         self._reserved: tuple[Cost, int] | None = None
+        self._is_whole = True
 
-    def reserve(self, cost: Cost, units: int) -> None:
-        """Keep the time for this, the verdict, out of all shares."""
-        self._reserved = cost, units
+    def reserve(self, cost: Cost, units: int, is_whole: bool = True) -> None:
+        """Keep back the verdict's time. Until there is a whole function, `ALL` includes it."""
+        self._reserved, self._is_whole = (cost, units), is_whole
 
     def open(self, share: Share, part: float) -> None:
         """From now on, a share is this part of what is left of the one around it."""
@@ -159,11 +160,10 @@ class Budget:
         if math.isinf(self.clock.limit):
             return PLENTY
         now, verdict = self._working(), self._verdict_seconds() * self._has_time_for_verdict()
-        end = (
-            self.clock.limit - self.clock.compiling - max(verdict / 2, verdict - GRACE_SECONDS / 2)
-        )
-        end -= self.clock.to_compile(*(c for c in costs if c != (self._reserved or [None])[0]))
-        left = end - now
+        others = [cost for cost in costs if not self._reserved or cost != self._reserved[0]]
+        last = self.clock.limit - self.clock.compiling - self.clock.to_compile(*others)
+        end = before_verdict = last - max(verdict / 2, verdict - GRACE_SECONDS / 2)
         for start, part in self.account.shares[:share]:
             end = start + part * (end - start)
-        return self.clock.units(min(left, end - now), *costs)
+        end = min(end, before_verdict) if share or self._is_whole else last
+        return self.clock.units(end - now, *costs)

@@ -14,7 +14,7 @@ import numpy as np
 from jaxpinn.backend.devices import agreed, nth, stacked
 from jaxpinn.training import rehearsal
 from jaxpinn.training.adaptive import adapt
-from jaxpinn.training.answers import conclude, reserve_verdict
+from jaxpinn.training.answers import conclude
 from jaxpinn.training.budget import Cost
 from jaxpinn.training.paper import curriculum
 from jaxpinn.training.run import Job, Run, Work
@@ -53,7 +53,6 @@ def deferred_signals() -> Iterator[list[int]]:
 def work_of(run: Run) -> Work[None]:
     """All of a run. A replay goes on as often as the run was continued."""
     while True:
-        reserve_verdict(run)
         rests = run.state.strategy.ended and not (run.stop_at or run.budget.is_limited())
         if not rests and (yield from begin(run)):
             yield from adapt(run) if run.setup.recipe.adaptive else curriculum(run)

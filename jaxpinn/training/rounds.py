@@ -17,6 +17,7 @@ from jaxpinn.loss.space import Space
 from jaxpinn.methods import METHODS
 from jaxpinn.optimisers.descent import Descent, Optimiser, Stop
 from jaxpinn.training import costs, programs
+from jaxpinn.training.answers import reserve_verdict
 from jaxpinn.training.budget import Cost, Share
 from jaxpinn.training.run import Job, Run, Work
 from jaxpinn.training.state import Purpose, Round
@@ -32,6 +33,7 @@ def train(run: Run, is_done: Callable[[], bool] = lambda: False) -> Work[bool]:
     state, budget, first = run.state, run.budget, True
     while state.round.loops and not state.failure:
         space, phases = run.space, _phases(run)
+        reserve_verdict(run)
         if not phases:  # a recipe may ask for no steps
             state.round = state.round._replace(loops=0)
             break

@@ -100,7 +100,12 @@ TRAPS = {  # and what the message says
 }
 
 
-@pytest.mark.parametrize("build", TRAPS)
+QUICK = small_heater, freezing, unstable_start, backward_heat, trace_product  # one of each kind
+
+
+@pytest.mark.parametrize(
+    "build", [pytest.param(t, marks=() if t in QUICK else pytest.mark.slow) for t in TRAPS]
+)
 def test_a_trap_is_unconverged_with_its_cause_and_place(small, build):
     solution = jp.solve(build(), **small | {"gauss_newton_steps": 40})
     assert solution.status == "unconverged" and TRAPS[build] in solution.message
@@ -130,6 +135,7 @@ def test_the_default_recipe_knows_the_error_of_a_trace_product(relative_error, s
     assert error < 5 * solution.estimated_error
 
 
+@pytest.mark.slow
 def test_conditions_that_disagree_by_half_a_percent_are_not_converged(small):
     conditions = [jp.Dirichlet(1, at=START), jp.Dirichlet(1.005 / np.e, at={"t": 1})]
     solution = jp.solve(jp.Problem(lambda u, u_t: u_t + u, jp.Box(t=(0, 1)), conditions), **small)
@@ -160,6 +166,7 @@ def test_a_step_in_a_source_is_solved(relative_error, settings):
     assert solution.status == "converged" and error < 10 * solution.estimated_error
 
 
+@pytest.mark.slow
 def test_a_pole_on_an_axis_is_no_trap(small, relative_error):
     """Bratu's equation in a cylinder."""
     conditions = [jp.Neumann(0, at={"x": 0}), jp.Dirichlet(0, at={"x": 1})]
@@ -169,6 +176,7 @@ def test_a_pole_on_an_axis_is_no_trap(small, relative_error):
     assert solution.status == "converged"
 
 
+@pytest.mark.slow
 def test_a_field_that_is_zero_beside_another_is_no_trap(small):
     problem = jp.Problem(
         lambda a, p, a_t, p_t: (a_t + a - p, a_t + p_t + a - p),

@@ -74,7 +74,7 @@ def test_format_4_a_solution_opens_for_its_own_problem_alone(relative_error):
         ("format_3_unfinished", {}),
         ("format_3_marching", {"windows": 3}),
         ("format_4_unfinished", {"method": "rar_d"}),
-        ("format_3_adam", PAPER),
+        pytest.param("format_3_adam", PAPER, marks=pytest.mark.slow),
     ],
 )
 def test_an_unfinished_run_goes_on_from_its_network(

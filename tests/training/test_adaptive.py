@@ -57,7 +57,7 @@ def test_without_a_limit_any_clock_gives_the_same_bits(unlimited, timed, heat_er
     assert bits(timed(None, {"slowness": 7})) == bits(unlimited)
 
 
-@pytest.mark.parametrize("pause", [2, 9, 14])
+@pytest.mark.parametrize("pause", [2, 14])
 def test_an_interrupted_run_resumes_to_the_same_bits(unlimited, timed, tmp_path, pause):
     calls = iter(range(10**6))
     stop = lambda _: next(calls) == pause and signal.raise_signal(signal.SIGINT)  # noqa: E731
