@@ -73,12 +73,10 @@ def _functions(described: dict) -> dict:
 def _as_saved(record: Record, problem: Problem) -> Problem:
     identity = record.identity
     first, *others = problem.statements(identity["recipe"])
-    matching = (
-        p
-        for p in (first, *others)
-        if same(identity["problem"], describe_problem(p), identity["dtype"])
-    )
-    return next(matching, first) if problem.builtin else first
+    for stated in [first, *others] if problem.builtin else ():
+        if same(identity["problem"], describe_problem(stated), identity["dtype"]):
+            return stated
+    return first
 
 
 def _checked(record: Record, problem: Problem, path: str | os.PathLike) -> dict:
@@ -103,10 +101,8 @@ def _judged(
     if network is None and identity["network"] is not None:
         network = MLP(**record.outline["mlp"])
     recipe, gpinn, dtype = rebuild_recipe(identity), identity["gpinn"], identity["dtype"]
-    setup, budget = (
-        Setup(problem, recipe, network, gpinn, dtype),
-        Budget(Clock(math.inf), record.state.account),
-    )
+    setup = Setup(problem, recipe, network, gpinn, dtype)
+    budget = Budget(Clock(math.inf), record.state.account)
     with few_blas_threads():
         run = Run(setup, record.state, budget, record.verdict.tolerance or TOLERANCE)
         if not judge_stored(run, strictly=False):

@@ -28,10 +28,8 @@ class Waves(NamedTuple):
 
 def short_waves(space: Space, cell: Cell, rng: Streams) -> Waves | None:
     """Those of the largest residual, if any stand out and the network can be changed."""
-    allowed = (
-        space.recipe.adaptive and space.setup.sizes_itself and space.recipe.activation == "tanh"
-    )
-    if not allowed or space.size.waves or space.recipe.windows > 1 or any(space.model.periodic):
+    allowed = space.recipe.adaptive and space.setup.sizes_itself and space.recipe.windows < 2
+    if not allowed or space.model.network.activation != "tanh" or any(space.model.periodic):
         return None
     random, (term, size, z, residual) = rng(), _largest_residual(space, cell, rng)
 
@@ -59,11 +57,8 @@ def short_waves(space: Space, cell: Cell, rng: Streams) -> Waves | None:
 
 def tuned_params(space: Space, waves: Waves, rng: np.random.Generator) -> np.ndarray:
     """For a space of sines: half of the first layer's units have the wave vectors found."""
-    network, inputs, params = (
-        space.model.network,
-        space.model.inputs,
-        space.model.initial_params(rng),
-    )
+    network, inputs = space.model.network, space.model.inputs
+    params = space.model.initial_params(rng)
     first, *_, last = network.layers(params, inputs)
     tuned = space.size.width // 2
     chances = waves.shares**2 / np.sum(waves.shares**2)

@@ -46,7 +46,7 @@ class Options(NamedTuple):
     ready: float  # that below which the equation is nearly linear about the network
     stage_is_open: bool
     overdue: bool  # whether training has been given some of the slabs' time
-    at_end: bool  # of time
+    is_whole: bool  # whether the cells have the last stage's constants, up to the end of time
     can_shorten: bool
     can_retreat: bool
     can_fit: bool  # whether a pass of slabs suits, and is granted
@@ -81,7 +81,8 @@ class Marker:
         unfit = not cell.residual < options.settled
         spread = cell.weights[0][0] * cell.mean_residual > options.settled  # not just in a layer
         if not granted.any_step:
-            return Mark.STOP
+            is_ready = options.can_fit and options.floor < partition.residual < LOST
+            return Mark.LINEARISE if is_ready and options.is_whole else Mark.STOP
         is_too_long = options.astray or (stalled and spread)
         if is_too_long and options.can_shorten and (partition.cut or granted.new_network):
             return Mark.REJECT_CELL
@@ -98,7 +99,7 @@ class Marker:
                 return Mark.TRAIN
             if not due and granted.limited and granted.wider and partition.active:
                 return Mark.WIDEN
-            if not (partition.at_last and options.at_end):
+            if not (partition.at_last and options.is_whole):
                 return Mark.ACCEPT_CELL
         elif not (due or levelled or options.overdue):
             return Mark.TRAIN

@@ -34,12 +34,8 @@ class Scaled(NamedTuple):
 
 def first_scales(space: Space, cell: Cell, rng: Streams) -> Scaled:
     """From a rough fit in polynomials. If that fails, trial steps are to follow."""
-    found = (
-        None
-        if space.problem.ansatz or share_of(space, cell) < 1
-        else _rough_extent(space, cell, rng)
-    )
-    if found is None:
+    suits = not space.problem.ansatz and share_of(space, cell) == 1
+    if (found := _rough_extent(space, cell, rng) if suits else None) is None:
         return Scaled(space, cell, MOST_TRIALS)
     mean, deviation, fitted = found
     # Conditions do not show that a field is small: a source, or another field, may drive it.

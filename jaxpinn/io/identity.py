@@ -79,11 +79,7 @@ def rebuild_recipe(identity: Mapping[str, Any]) -> Recipe:
 def _describe_setting(value: object) -> object:
     if value is None or isinstance(value, str | int | float):
         return value
-    options = (
-        [(spec.name, getattr(value, spec.name)) for spec in fields(value)]
-        if is_dataclass(value)
-        else []
-    )
+    options = vars(value).items() if is_dataclass(value) else ()
     plain = [f"{name}={item!r}" for name, item in options if isinstance(item, str | int | float)]
     return f"{type(value).__name__}({', '.join(plain)})"
 

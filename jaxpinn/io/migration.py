@@ -38,11 +38,9 @@ def migrate(tree: str, data: np.ndarray) -> Record:
         ended=verdict.status != "interrupted" and bool(verdict.residuals) and identity["adaptive"],
     )
     purpose = Purpose.TRIAL if strategy.trials else Purpose.OPENING
-    left = (
-        Round(purpose, 1)
-        if "plan_loops" in tasks
-        else Round(Purpose.LOOPS, *tasks.get("loop", [0]))
-    )
+    left = Round(purpose, 1)
+    if "plan_loops" not in tasks:
+        left = Round(Purpose.LOOPS, *tasks.get("loop", [0]))
     ahead = max(len(identity["curriculum"]) - len(stages), 0) + 1
     parts = Splitting().training_share(run["windowed"]) if identity["adaptive"] else 1, 1 / ahead
     shares = [(run["seconds"], part) for part in parts]

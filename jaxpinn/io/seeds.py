@@ -84,9 +84,8 @@ class Seeds:
 
     def start(self, clock: Clock, init: Record | None, replay: Record | None) -> None:
         for seed in self.folders:
-            script = (
-                grants_of(replay, self.identity | {"seed": seed}, bool(init)) if replay else None
-            )
+            identity = self.identity | {"seed": seed}
+            script = grants_of(replay, identity, bool(init)) if replay else None
             budget = Budget(clock, Account(), script)
             state = first_state(self.setup, seed, budget)
             self.runs.append(
@@ -112,10 +111,8 @@ class Seeds:
         for seed, run in zip(self.folders, self.runs, strict=True):
             state, clock = run.state.copy(), run.budget.clock
             state.account.seconds, state.account.compiling = clock.now, clock.compiling
-            state.scorer, points = (
-                self.setup.scorer,
-                state.partition.networks.cell.interior.shape[1],
-            )
+            state.scorer = self.setup.scorer
+            points = state.partition.networks.cell.interior.shape[1]
             state.stages[-1] = state.stages[-1]._replace(points=points)
             verdict = verdict_of(run) if finished else UNFINISHED
             records.append(Record(self.identity | {"seed": seed}, self.outline, state, verdict))

@@ -8,7 +8,7 @@ import logging
 
 from jaxpinn.adaptivity.marking import Mark
 from jaxpinn.training import refining
-from jaxpinn.training.answers import is_accurate_enough, judge_present
+from jaxpinn.training.answers import is_accurate_enough, judge_if_promising, judge_present
 from jaxpinn.training.choosing import allowance, mark_after_review, mark_cell
 from jaxpinn.training.run import Run, Work
 from jaxpinn.training.solving import estimate_cell, solve_cell
@@ -23,6 +23,7 @@ def adapt(run: Run) -> Work[None]:
 
         # ESTIMATE: the cell's residual, now and then its error, and the whole error when it counts.
         astray = estimate_cell(run)
+        judge_if_promising(run)
         if is_accurate_enough(run):
             return
 

@@ -33,14 +33,15 @@ def reserve_verdict(run: Run) -> None:
     run.budget.reserve(cost, cells, run.at_target and run.at_end)
 
 
-def is_accurate_enough(run: Run) -> bool:
-    """For `stop_at`. A function is judged if its residual allows that, and has halved since."""
-    state, partition = run.state, run.state.partition
-    if not run.stop_at:
-        return False
-    if partition.at_last and _may_beat(run, run.stop_at) and _residual(run) < state.judged / 2:
+def judge_if_promising(run: Run) -> None:
+    """For `stop_at`: if the residual allows so small an error, and has halved since last time."""
+    is_due = run.state.partition.at_last and _residual(run) < run.state.judged / 2
+    if run.stop_at and is_due and _may_beat(run, run.stop_at):
         judge_present(run)
-    error = state.answer and state.answer.verdict.estimated_error
+
+
+def is_accurate_enough(run: Run) -> bool:
+    error = run.state.answer.verdict.estimated_error if run.state.answer else None
     return error is not None and error < run.stop_at
 
 
@@ -60,11 +61,10 @@ def judge_present(run: Run) -> None:
     found, answer = _judged(run, partition)
     answers = [answer]
     if networks := partition.trained:
-        answers *= partition.cut or found.amplification < WELL_POSED
-        gained = (
-            math.hypot(*found.residuals.values()) * len(partition.cells) < indicator(networks) / 2
-        )
-        is_clear = gained and math.isfinite(answer.error)
+        if not (partition.cut or found.amplification < WELL_POSED):
+            answers.clear()
+        residuals = math.hypot(*found.residuals.values()) * len(partition.cells)
+        is_clear = residuals < indicator(networks) / 2 and math.isfinite(answer.error)
         if not answers or (not is_clear and run.budget.allows_verdict()):
             answers.insert(0, _judged(run, networks)[1])
     state.answer = min([*answers, *filter(None, [state.answer])], key=lambda answer: answer.error)
@@ -88,10 +88,8 @@ def judge_stored(run: Run, strictly: bool) -> bool:
 def verdict_of(run: Run) -> Verdict:
     state, clock = run.state, run.budget.clock
     if state.failure and not state.answer:
-        remedy = (
-            "Check for a root, logarithm or division out of range; the last good state is kept."
-        )
-        return Verdict("failed", f"{state.failure}. {remedy}")
+        remedy = "Check for a root, logarithm or division out of range"
+        return Verdict("failed", f"{state.failure}. {remedy}; the last good state is kept.")
     if state.answer:
         verdict = state.answer.verdict
     elif not run.at_target:
@@ -105,10 +103,8 @@ def verdict_of(run: Run) -> Verdict:
         verdict = Verdict("unconverged", "Time ran out before the error could be estimated.")
     if verdict.status == "converged" or clock.compiling < clock.limit / 2:
         return verdict
-    short = (
-        f"The time limit of {clock.limit:g} s is too short: compiling took {clock.compiling:.0f} s."
-    )
-    return replace(verdict, message=f"{verdict.message} {short}")
+    short = f"{clock.limit:g} s is too short: compiling took {clock.compiling:.0f} s"
+    return replace(verdict, message=f"{verdict.message} The time limit of {short}.")
 
 
 def _residual(run: Run) -> float:
@@ -118,17 +114,13 @@ def _residual(run: Run) -> float:
 
 def _may_beat(run: Run, error: float) -> bool:
     is_whole = run.at_target and run.at_end and not run.state.failure
-    residual = (
-        run.state.partition.residual if run.setup.fits else _residual(run)
-    )  # noise is no error
+    residual = run.state.partition.residual if run.setup.fits else _residual(run)  # without noise
     return is_whole and not (math.isfinite(residual) and RESIDUAL_SHARE * residual >= error)
 
 
 def _judged(run: Run, partition: Partition) -> tuple[ErrorEstimate, Answer]:
-    space, rng = (
-        estimating_space(run, partition),
-        run.state.rng.fork("verdict", run.state.account.steps),
-    )
+    space = estimating_space(run, partition)
+    rng = run.state.rng.fork("verdict", run.state.account.steps)
     rehearsal.await_rehearsal(rehearsal.estimate, space)
     found = estimate_error(space, partition.cells, rng, run.state.strategy.fitting)
     answer = judge(space, partition.cells, rng, found, run.tolerance)

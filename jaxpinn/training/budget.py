@@ -16,6 +16,7 @@ from jaxpinn.training.state import Account
 PLENTY = 2**30  # units, where nothing limits them
 PAUSE_SECONDS = 1.0  # between returns to the host, for signals, checkpoints and the display
 GRACE_SHARE, GRACE_SECONDS = 0.1, 5.0  # by which a verdict may pass the limit
+LATE_SHARE = 0.7  # of that grace; the rest is for a wrong prediction
 FLOPS = {False: 3e10, True: 1e12}  # of a CPU and an accelerator, until a step has been timed
 
 
@@ -121,6 +122,13 @@ class Budget:
     def allows_verdict(self) -> bool:
         self.clock.read()
         return bool(self.record(self.offer(self._has_time_for_verdict())))
+
+    def allows_late(self, cost: Cost, units: int) -> bool:
+        """For the first slabs, which gain enough digits to be given most of the grace."""
+        clock = self.clock
+        seconds = clock.read() + clock.to_compile(cost) + units * clock.seeds * clock.pace(cost)
+        last = clock.limit + LATE_SHARE * (GRACE_SHARE * clock.limit + GRACE_SECONDS)
+        return bool(self.record(self.offer(seconds + self._verdict_seconds() < last)))
 
     def whole_seconds(self, most: int) -> int:
         """Of the limit."""

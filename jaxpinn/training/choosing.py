@@ -25,6 +25,9 @@ def allowance(run: Run) -> Allowance:
         budget.reserve(verdict, partition.active + 1 if in_pass else 0)
         slabs = budget.grant(Share.ALL, costs.of_slab(linear), verdict)
     reserve_verdict(run)
+    if linear and not (partition.trained or run.state.answer):
+        least = len(partition.cells)
+        slabs = max(slabs, least * budget.allows_late(costs.of_slab(linear), least))
     name = (space.recipe.phases(in_loop=True) or [("", 0)])[0][0]
     step = costs.of_step(space, name, len(networks.cell.points[0].weight))
     shares = [budget.allows(share, step) for share in (Share.ALL, Share.CELL, Share.TRAINING)]
@@ -80,7 +83,7 @@ def _options(run: Run, granted: Allowance, astray: bool) -> Options:
         ready=LOST if may_jump else marker.ready,  # a jump's residual hardly harms the answer
         stage_is_open=not state.strategy.settled,
         overdue=state.strategy.overdue,
-        at_end=run.at_end,
+        is_whole=run.at_target and run.at_end,
         can_shorten=TimeStep().can_shorten(space, partition.cell),
         can_retreat=not partition.cut and nearer is not None,
         can_fit=has_slabs and Splitting().plan(partition, granted.slabs, space.floor) is not None,

@@ -18,12 +18,12 @@ def of_step(space: Space, optimiser: object = "gauss_newton", points: int = 0) -
 
 def of_slab(space: Space) -> Cost:
     compiling = rehearsal.left_to_compile(rehearsal.slab, space)
-    return Cost(("slab", space.key), SLAB_STEPS * _gram(space, space.point_count), 1.5 * compiling)
+    return Cost(("slab", space.key), SLAB_STEPS * _gram(space, space.point_count), 1.2 * compiling)
 
 
 def of_estimate(space: Space, purpose: str = "verdict") -> Cost:
     """For one cell. Some small programs are left to compile even after a rehearsal."""
-    compiling = rehearsal.left_to_compile(rehearsal.estimate, space) + 0.4
+    compiling = rehearsal.left_to_compile(rehearsal.estimate, space) + 0.3
     return Cost((purpose, space.key), 2.5 * _gram(space, point_count(space)), compiling)
 
 

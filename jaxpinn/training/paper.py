@@ -8,9 +8,7 @@
 The state says where in this a run stands, so it can start again from any checkpoint.
 """
 
-from functools import partial
-
-from jaxpinn.training.answers import is_accurate_enough
+from jaxpinn.training.answers import judge_if_promising
 from jaxpinn.training.rounds import train
 from jaxpinn.training.run import Run, Work
 from jaxpinn.training.stages import end_stage, march, plan_loops
@@ -18,7 +16,7 @@ from jaxpinn.training.state import Purpose
 
 
 def curriculum(run: Run) -> Work[None]:
-    while (yield from train(run, partial(is_accurate_enough, run))):
+    while (yield from train(run, on_record=judge_if_promising)):
         if run.state.round.purpose == Purpose.OPENING:
             plan_loops(run)
         elif not run.at_target:

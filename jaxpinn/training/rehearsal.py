@@ -16,7 +16,7 @@ from jaxpinn.optimisers.slab_fit import scattered
 
 type Part = Callable[[Space, Cell, Streams], object]
 
-_aside = ThreadPoolExecutor(1, "jaxpinn")
+_aside = ThreadPoolExecutor(2, "jaxpinn")
 
 
 def estimate(space: Space, cell: Cell, rng: Streams) -> object:
@@ -37,9 +37,9 @@ def rehearse(part: Part, space: Space, cell: Cell) -> None:
 
 
 def left_to_compile(part: Part, space: Space) -> float:
-    """As a share of it."""
+    """As a share of it. Most of a rehearsal passes while the first estimate is awaited."""
     future: Future | None = space.setup.programs.get((part, space.key))
-    return 1 if future is None else 0 if future.done() else 1 / 2
+    return 1 if future is None else 0 if future.done() else 1 / 4
 
 
 def is_under_way(setup: Setup) -> bool:

@@ -17,7 +17,7 @@ from jaxpinn.loss.space import Space
 from jaxpinn.methods import METHODS
 from jaxpinn.optimisers.descent import Descent, Optimiser, Stop
 from jaxpinn.training import costs, programs
-from jaxpinn.training.answers import reserve_verdict
+from jaxpinn.training.answers import is_accurate_enough, reserve_verdict
 from jaxpinn.training.budget import Cost, Share
 from jaxpinn.training.run import Job, Run, Work
 from jaxpinn.training.state import Purpose, Round
@@ -28,7 +28,7 @@ RECORD_STEPS = 250  # between entries of the history
 MOST_DRAWN = 2**24  # numbers that the host draws ahead
 
 
-def train(run: Run, is_done: Callable[[], bool] = lambda: False) -> Work[bool]:
+def train(run: Run, on_record: Callable[[Run], None] = lambda run: None) -> Work[bool]:
     """Until the round or the cell's share of time is over. False if the whole solve is."""
     state, budget, first = run.state, run.budget, True
     while state.round.loops and not state.failure:
@@ -63,8 +63,10 @@ def train(run: Run, is_done: Callable[[], bool] = lambda: False) -> Work[bool]:
         else:
             _note(run, optimiser, Stop.TIME_SPENT)
         at_mark = not is_compiled_whole(space) or not state.round.loops
-        if at_mark and len(state.history) > entries and is_done():
-            return False
+        if at_mark and len(state.history) > entries:  # which does not depend on the pauses
+            on_record(run)
+            if is_accurate_enough(run):
+                return False
     return not state.failure
 
 

@@ -73,12 +73,9 @@ def _rehearse(run: Run) -> None:
     if not cell.residual < Marker.settled:
         return
     rehearsal.rehearse(rehearsal.estimate, space, cell)
-    cost = costs.of_slab(space)
     if run.stop_at and run.state.account.steps < costs.NEW_STEPS:  # training alone may get there
         return
-    if space.linearised and run.budget.allows(
-        Share.ALL, cost._replace(compiling=2 * cost.compiling)
-    ):
+    if space.linearised and run.budget.allows_late(costs.of_slab(space), 1):
         rehearsal.rehearse(rehearsal.slab, space, cell)
 
 

@@ -49,10 +49,8 @@ def take_over(run: Run, earlier: State, same_unknowns: bool, same_domain: bool) 
     outputs = len(first.scale) if same_unknowns else space.model.outputs
 
     def moved(cell: Cell) -> Cell:
-        offset, scale = (
-            np.append(a[:outputs], b[outputs:])
-            for a, b in zip(cell.frame[2:4], first[2:4], strict=True)
-        )
+        offset = np.append(cell.frame.offset[:outputs], first.offset[outputs:])
+        scale = np.append(cell.frame.scale[:outputs], first.scale[outputs:])
         frame = first._replace(offset=offset, scale=scale)
         if given.cut:
             frame = frame.with_span(
@@ -90,12 +88,8 @@ def begin(run: Run) -> Work[bool]:
 
 
 def _begin_first_stage(run: Run) -> None:
-    state, strategy, recipe, problem = (
-        run.state,
-        run.state.strategy,
-        run.setup.recipe,
-        run.setup.problem,
-    )
+    state, strategy = run.state, run.state.strategy
+    recipe, problem = run.setup.recipe, run.setup.problem
     stages.begin_training(run)
     only_a_start = {np.size(values) for values in problem.curriculum.values()} == {1}
     if recipe.adaptive and (only_a_start or (strategy.warm and problem.curriculum)):
@@ -123,10 +117,8 @@ def _add_start_term(run: Run) -> None:
 def _rescale(run: Run, scaled: scaling.Scaled) -> None:
     """Unknowns are held until the last trial is over."""
     state = run.state
-    state.partition, state.strategy.trials = (
-        state.partition.but(size=scaled.space.size),
-        scaled.trials,
-    )
+    state.partition = state.partition.but(size=scaled.space.size)
+    state.strategy.trials = scaled.trials
     if not scaled.trials:
         state.strategy.fitting = Fitting.FREE
     if scaled.cell.points:

@@ -28,6 +28,7 @@ def cell(*trend, spread=0.7):
         (cell(1, 0.1), OPEN, AMPLE, Mark.TRAIN),
         (cell(1, 0.1), OPEN, AMPLE._replace(in_cell=False), Mark.ACCEPT_STAGE),
         (cell(1, 0.1), OPEN, AMPLE._replace(any_step=False), Mark.STOP),
+        (cell(1, 1e-3), SETTLED, AMPLE._replace(any_step=False), Mark.LINEARISE),
         (cell(1, 1e-3), OPEN, AMPLE, Mark.ACCEPT_STAGE),
         (cell(0.1, 0.09), OPEN, AMPLE, Mark.REJECT_CELL),
         (cell(0.1, 0.09), OPEN, AMPLE._replace(new_network=False), Mark.TRAIN),
