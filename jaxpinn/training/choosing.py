@@ -25,8 +25,8 @@ def allowance(run: Run) -> Allowance:
         budget.reserve(verdict, partition.active + 1 if in_pass else 0)
         slabs = budget.grant(Share.ALL, costs.of_slab(linear), verdict)
     reserve_verdict(run)
-    if linear and not (partition.trained or run.state.answer):
-        least = len(partition.cells)
+    if linear and not run.state.answer and math.isinf(run.state.strategy.indicator):  # a first pass
+        least = len(partition.cells) - (partition.active + 1 if partition.trained else 0)
         slabs = max(slabs, least * budget.allows_late(costs.of_slab(linear), least))
     name = (space.recipe.phases(in_loop=True) or [("", 0)])[0][0]
     step = costs.of_step(space, name, len(networks.cell.points[0].weight))
