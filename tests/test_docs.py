@@ -39,7 +39,10 @@ def test_a_page_runs_on_a_small_budget(page, monkeypatch, tmp_path):
     assert names.keys() - {"__builtins__"}
 
 
-@pytest.mark.parametrize("name", NOTEBOOKS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=pytest.mark.slow) if n == "pinn_or_gpinn" else n for n in NOTEBOOKS],
+)
 def test_a_notebook_runs_and_shows_a_plot(name, tmp_path):
     notebook = nbformat.read(ROOT / "docs" / "notebooks" / f"{name}.ipynb", 4)
     (budget,) = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())]

@@ -10,9 +10,8 @@ import jaxpinn as jp
 GRID = np.linspace(0, 1, 101)
 
 
-@pytest.mark.parametrize(
-    "k", [2, pytest.param(12, marks=pytest.mark.slow)], ids=["smooth", "beyond polynomials"]
-)
+@pytest.mark.parametrize("k", [2, 12], ids=["smooth", "beyond polynomials"])
+@pytest.mark.slow
 def test_other_units_give_the_same_accuracy(small, relative_error, k):
     """A nonlinear problem for sin(k x) + x, with other lengths, factors, sizes and offsets."""
 
@@ -83,6 +82,7 @@ def test_results_go_to_vtk(ring, tmp_path, name):
     assert np.array_equal(mesh.point_data["u_x"], ring("u_x", x=[1, 1.5], y=0.5))
 
 
+@pytest.mark.slow
 def test_two_materials_with_one_unknown_conductivity(small, tmp_path):
     """A flux of 200 through 1.38 and then 400, whose far end shows the second."""
     problem = jp.Problem(

@@ -31,6 +31,7 @@ def test_numpy_arrays_keep_their_precision(source):
     assert single_precision(problem) is None
 
 
+@pytest.mark.slow
 def test_a_table_drives_a_solve_in_each_precision(small):
     ramp = 0.1 + 0.7 * TIMES
     problem, t = driven(lambda u_t, t: u_t - jnp.interp(t, TIMES, ramp)), np.linspace(0, 1)

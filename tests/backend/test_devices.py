@@ -14,8 +14,8 @@ def test_xla_knows_the_options_of_every_platform(platform):
     assert double(np.float32(3)) == 6
 
 
-@pytest.mark.parametrize("options", [devices.CAREFUL, devices.quick_options])
+@pytest.mark.parametrize("effort", [devices.QUICK, devices.CAREFUL])
 @pytest.mark.parametrize(("platform", "tuning"), [("gpu", 0), ("tpu", None)])
-def test_a_gpu_compiles_without_autotuning(monkeypatch, options, platform, tuning):
+def test_a_gpu_compiles_without_autotuning(monkeypatch, effort, platform, tuning):
     monkeypatch.setattr(jax, "default_backend", lambda: platform)
-    assert options().get("xla_gpu_autotune_level") == tuning
+    assert devices.compiler_options(effort).get("xla_gpu_autotune_level") == tuning

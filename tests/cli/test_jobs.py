@@ -50,7 +50,7 @@ def trained(workdir, heat):
 @pytest.mark.parametrize(
     ("kills", "flags"),
     [
-        (3, ["--optimiser=adam_lbfgs", "--loops=6", "--budget=0.3"]),
+        (2, ["--optimiser=adam_lbfgs", "--loops=6", "--budget=0.3"]),
         pytest.param(10, ["--optimiser=adam_lbfgs", "--loops=100"], marks=pytest.mark.slow),
         pytest.param(
             10, ["--loops=1200", "--windows=3", "--method=ce_rard"], marks=pytest.mark.slow

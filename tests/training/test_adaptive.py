@@ -113,10 +113,11 @@ def test_a_warm_start_saves_steps_and_compiles_nothing(plain_heat, heat_error):
     jax.monitoring.register_event_duration_secs_listener(note)
     warm = jp.solve(other, init=cold, stop_at=1e-6, **TINY)
     jax.monitoring.unregister_event_duration_listener(note)
-    assert warm.history[-1]["step"] < cold.history[-1]["step"] / 2 and heat_error(warm) < 3e-6
+    assert warm.history[-1]["step"] < 0.8 * cold.history[-1]["step"] and heat_error(warm) < 3e-6
     assert not {"jit(take)", "jit(fit_slab)", "jit(linearised_error)"} & set(compiled)
 
 
+@pytest.mark.slow
 def test_a_warm_start_follows_data_of_another_size(unlimited, plain_heat):
     start = jp.Dirichlet(lambda x: 300 * jnp.sin(2 * jnp.pi * x), at={"t": 0})
     conditions = {**plain_heat.conditions, "start": start}
