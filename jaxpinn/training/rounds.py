@@ -153,6 +153,7 @@ def _loops(
     counts = np.array([length, len(renewals), count], np.int32)
     scorer = selection.scorer_for(space, cell, sampler.candidates)
     compiled = programs.loops(space, sampler, scorer)
+    began, entries = run.budget.clock.now, len(state.history)
     now, taken = yield Job(*compiled, (now, *fixed, stacked(renewals, room), *counts), cost)
 
     last = state.account.steps + int(taken)
@@ -164,6 +165,9 @@ def _loops(
         if state.round.purpose == Purpose.LOOPS:
             _count_loop(run)
         _note(run, optimiser, Stop(int(stop)) or Stop.STEPS_SPENT)
+    for entry in state.history[entries:]:  # they ended one after another, within the call
+        early = (last - entry["step"]) / int(taken) * (run.budget.clock.now - began)
+        entry["seconds"] = round(entry["seconds"] - early, 3)
     state.account.steps = last
     _keep(run, optimiser, now.descent, now.batch, length)
 

@@ -13,7 +13,7 @@ import pytest
 
 import jaxpinn as jp
 from jaxpinn import solver
-from jaxpinn.training import driver
+from jaxpinn.training import driver, rehearsal
 from jaxpinn.training.budget import Clock
 
 TINY = {"width": 5, "depth": 2}
@@ -36,6 +36,9 @@ class WorkClock(Clock):
 
 @pytest.fixture
 def timed(plain_heat, monkeypatch):
+    monkeypatch.setattr(rehearsal, "left_to_compile", lambda part, space: 0)  # which is real time
+    monkeypatch.setattr(rehearsal, "is_under_way", lambda setup: False)
+
     def solve(limit, clock=None, **options):
         monkeypatch.setattr(solver, "Clock", partial(WorkClock, **clock or {}))
         return jp.solve(plain_heat, time_limit=limit, **TINY | options)
