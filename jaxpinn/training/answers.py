@@ -55,7 +55,8 @@ def conclude(run: Run) -> None:
 def judge_present(run: Run) -> None:
     """Slabs must beat the networks that they were made from, as well as any earlier answer."""
     state, partition = run.state, run.state.partition
-    if state.is_judged or not run.budget.allows_verdict():
+    is_owed = partition.trained and not state.answer  # late slabs must not cost the only verdict
+    if state.is_judged or not (is_owed or run.budget.allows_verdict()):
         return
     state.is_judged, state.judged = True, _residual(run)
     found, answer = _judged(run, partition)
