@@ -55,7 +55,7 @@ def optimiser_of(space: Space, given: str | Optimiser) -> Optimiser:
 
 @program
 def starter(space: Space, optimiser: Optimiser) -> Callable[..., Descent]:
-    return compile_replicated(partial(start, optimiser, space.objective))
+    return compile_replicated(partial(start, optimiser, space.objective), CAREFUL)
 
 
 @program
