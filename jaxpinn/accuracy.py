@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from jaxpinn.geometry import TIME, grid
+from jaxpinn.loss.pointwise import DIFFUSION
+from jaxpinn.models.mosaic import Mosaic
 from jaxpinn.models.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -20,7 +22,7 @@ def reference(
     solution: "Solution", axes: dict[str, np.ndarray], constants: dict[str, float]
 ) -> np.ndarray | None:
     """None for a user's problem, and outside the range over which the reference is converged."""
-    if (name := solution.record.outline["builtin"]) is None:
+    if (name := solution.record.outline["builtin"]) is None or DIFFUSION in constants:
         return None
     import jaxpinn_reference  # late, so that training need not wait for SciPy's parts
 
@@ -32,7 +34,7 @@ def reference(
 
 def errors(
     solution: "Solution",
-    snapshot: Snapshot | None = None,
+    snapshot: Snapshot | Mosaic | None = None,
     axes: dict[str, np.ndarray] | None = None,
 ) -> Errors:
     """Against the reference at the problem's constants or, for a stage, at the stage's own."""
@@ -42,7 +44,7 @@ def errors(
         return Errors(None, None)
     mesh = dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True))
     if snapshot and (time := solution.domain.time) is not None:  # it may span one window only
-        solved = mesh[TIME] <= snapshot.frames[-1].high[time]
+        solved = mesh[TIME] <= snapshot.high[time]
         exact, mesh = exact[solved], {name: values[solved] for name, values in mesh.items()}
     error = solution.evaluate(snapshot or solution.snapshot, None, mesh) - exact
     return Errors(float(np.linalg.norm(error) / np.linalg.norm(exact)), float(np.abs(error).max()))

@@ -73,7 +73,7 @@ def _functions(described: dict) -> dict:
 def _as_saved(record: Record, problem: Problem) -> Problem:
     identity = record.identity
     first, *others = problem.statements(identity["recipe"])
-    for stated in [first, *others] if problem.builtin else ():
+    for stated in first, *others:
         if same(identity["problem"], describe_problem(stated), identity["dtype"]):
             return stated
     return first

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import matplotlib.figure
 import numpy as np
+from matplotlib.collections import PolyCollection
 from matplotlib.colors import LogNorm
 
 from jaxpinn.geometry import TIME, Domain, grid
+from jaxpinn.models.mosaic import Mosaic
 
 if TYPE_CHECKING:
     from jaxpinn.solution import Solution
@@ -138,6 +140,14 @@ def slices_figure(view: View) -> Figure:
     return figure
 
 
+def refinement_figure(solution: "Solution", view: View | None = None) -> Figure:
+    """The cells of a mesh, or the collocation points of a trained network."""
+    view = view or _last_view(solution)
+    if isinstance(solution.snapshot, Mosaic):
+        return cells_figure(solution, solution.snapshot, view)
+    return points_figure(solution, view)
+
+
 def points_figure(solution: "Solution", view: View) -> Figure:
     figure, panels = _panels(1)
     points = np.hstack([cell.interior for cell in solution.record.state.partition.networks.cells])
@@ -152,15 +162,44 @@ def points_figure(solution: "Solution", view: View) -> Figure:
     return figure
 
 
+def cells_figure(solution: "Solution", mosaic: Mosaic, view: View) -> Figure:
+    """The frames of the cells that the view passes through, over the first field."""
+    figure, panels = _panels(1, height=5.5)
+    axes, names, (name, values) = (
+        panels[0, 0],
+        solution.domain.names,
+        next(iter(view.fields.items())),
+    )
+    frames = np.concatenate([sheet.mesh.frames for sheet in mosaic.sheets])
+    view.draw(axes, values, f"{len(frames)} cells, over {name}")
+    for held, value in view.held.items():
+        centres, halves = frames[:, :, names.index(held)].T
+        frames = frames[np.abs(value - centres) <= halves * (1 + 1e-9)]
+    shown = frames[:, :, [*map(names.index, view.names)]]
+    if len(view.names) == 1:
+        axes.plot(
+            shown[:, 0] - shown[:, 1],
+            [0.02] * len(shown),
+            "k|",
+            transform=axes.get_xaxis_transform(),
+        )
+    else:
+        corners = shown[:, :1] + shown[:, 1:] * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+        axes.add_collection(PolyCollection(list(corners), facecolor="none", edgecolor="w", lw=0.4))
+    return figure
+
+
 def loss_figure(solution: "Solution") -> Figure:
     figure, panels = _panels(1, width=8.5)
     axes, stages = panels[0, 0], solution.record.state.stages
     varied = [
-        name for name, value in stages[0].constants.items() if value != stages[-1].constants[name]
+        name
+        for name, value in stages[0].constants.items()
+        if value != stages[-1].constants.get(name)
     ]
     for number, stage in enumerate(stages):
         entries = [e for e in solution.history if e["stage"] == number and e["loss"]]
-        label = ", ".join(f"{name} = {stage.constants[name]:.3g}" for name in varied)
+        label = ", ".join(f"{name} = {stage.constants.get(name, 1):.3g}" for name in varied)
         axes.semilogy(
             *([e[key] for e in entries] for key in ("step", "loss")), ".-", ms=2, label=label
         )
@@ -171,10 +210,10 @@ def loss_figure(solution: "Solution") -> Figure:
 
 
 def save_all(solution: "Solution", exact: np.ndarray | None, folder: Path) -> None:
-    view = View(solution, exact, at=1.0 if solution.domain.time is not None else 0.5)
+    view = _last_view(solution, exact)
     figures = {
         "solution": solution_figure(solution, view),
-        "points": points_figure(solution, view),
+        "points": refinement_figure(solution, view),
         "loss": loss_figure(solution),
     }
     if view.exact is not None:
@@ -184,6 +223,10 @@ def save_all(solution: "Solution", exact: np.ndarray | None, folder: Path) -> No
     folder.mkdir(exist_ok=True)
     for name, figure in figures.items():
         figure.savefig(folder / f"{name}.png", dpi=120)
+
+
+def _last_view(solution: "Solution", exact: np.ndarray | None = None) -> View:
+    return View(solution, exact, at=1.0 if solution.domain.time is not None else 0.5)
 
 
 def _arrange(domain: Domain) -> tuple[list[str], list[str]]:

@@ -86,6 +86,9 @@ class Recipe:
     )
 
     adaptive: bool = setting(True, "Train on, widen the network and add windows while it pays.")
+    cells: str = setting(
+        "auto", "Whether to cut space into cells.", choices=("auto", "always", "never")
+    )
     windows: int = setting(0, "Equal time windows; 0 leaves them to the solver.", most=1000)
 
     def __post_init__(self) -> None:

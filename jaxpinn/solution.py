@@ -1,6 +1,7 @@
 """A trained solution: evaluate it, plot it and save it."""
 
 import os
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,8 +10,9 @@ import numpy as np
 from jaxpinn.backend.devices import precision
 from jaxpinn.errors import InputError, require_choice
 from jaxpinn.io.workdir import PLOTS, RESULT, Workdir
-from jaxpinn.models.evaluation import Evaluator
+from jaxpinn.models.evaluation import Evaluator, MosaicEvaluator
 from jaxpinn.models.model import Model, Size
+from jaxpinn.models.mosaic import Mosaic
 from jaxpinn.models.snapshot import Snapshot
 from jaxpinn.pde.scope import Scope
 from jaxpinn.pde.tables import check_output, write_table
@@ -47,10 +49,10 @@ class Solution:
         self.standard_errors = (
             dict.fromkeys(scope.unknowns, np.nan) | record.verdict.standard_errors
         )
-        time, end = self.domain.time, self.snapshot.frames[-1].high
+        time, end = self.domain.time, self.snapshot.high
         unfinished = time is not None and end[time] < self.domain.high[time]
         self.reached = float(end[time]) if unfinished else None
-        self._evaluators: dict[tuple[str, Size], Evaluator] = {}
+        self._evaluators: dict[tuple[str, Size | None], Callable[..., np.ndarray]] = {}
 
     def __repr__(self) -> str:
         return f"<Solution {self.status}: {self.message}>"
@@ -69,13 +71,15 @@ class Solution:
         """
         return self.evaluate(self.snapshot, name, coordinates)
 
-    def evaluate(self, snapshot: Snapshot, name: str | None, coordinates: dict[str, Any]) -> Any:
+    def evaluate(
+        self, snapshot: Snapshot | Mosaic, name: str | None, coordinates: dict[str, Any]
+    ) -> Any:
         """The same, for the function as it was at the end of any stage."""
         if name is None and len(self.fields) > 1 and "u" not in self.fields:
             raise InputError(f"Name the field to evaluate, one of {self.fields}.")
         name = name or (self.fields[0] if len(self.fields) == 1 else "u")
         with precision(self._model.dtype):
-            evaluator = self._evaluator(name, snapshot.size)
+            evaluator = self._evaluator(name, snapshot)
             unneeded = self._unneeded(name)
             arrays = self._broadcast(unneeded | coordinates)
             values = np.empty(arrays[0].shape, self._model.dtype)
@@ -100,11 +104,11 @@ class Solution:
         values = {name: self(name, **points) for name in names}
         write_table(path, points | values, self.domain.space_names)
 
-    def plot(self) -> "Figure":
-        """A Matplotlib figure of the fields."""
+    def plot(self, *, cells: bool = False) -> "Figure":
+        """A Matplotlib figure of the fields or, with `cells`, of where the solver has refined."""
         from jaxpinn import plots
 
-        return plots.solution_figure(self)
+        return plots.refinement_figure(self) if cells else plots.solution_figure(self)
 
     def save(self, path: str | os.PathLike) -> None:
         """Write a folder that `load` reads.
@@ -117,18 +121,23 @@ class Solution:
             if (workdir.path / RESULT).exists():
                 report.write(self, workdir, plots=(workdir.path / PLOTS).exists())
 
-    def _last_time(self, snapshot: Snapshot) -> float:
+    def _last_time(self, snapshot: Snapshot | Mosaic) -> float:
         time = self.domain.time
-        end = snapshot.frames[-1].high[time]
-        return end if end < self.domain.high[time] else np.inf
+        end = snapshot.high[time]
+        return float(end) if end < self.domain.high[time] else np.inf
 
-    def _evaluator(self, name: str, size: Size) -> Evaluator:
+    def _evaluator(self, name: str, snapshot: Snapshot | Mosaic) -> Callable[..., np.ndarray]:
+        size = snapshot.size if isinstance(snapshot, Snapshot) else None
         if (name, size) not in self._evaluators:
             fitted = name in self.scope.unknowns
             expression = self.scope.derivative(name, []) if fitted else self.scope.lookup(name)
             if expression.uses_normal:
                 raise InputError(f"{name} needs a boundary; name the derivative, such as u_x.")
-            self._evaluators[name, size] = Evaluator(self._model.resized(size), expression)
+            self._evaluators[name, size] = (
+                Evaluator(self._model.resized(size), expression)
+                if size
+                else MosaicEvaluator(self.scope.regions, expression)
+            )
         return self._evaluators[name, size]
 
     def _unneeded(self, name: str) -> dict[str, float]:

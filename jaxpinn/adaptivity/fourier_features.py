@@ -46,9 +46,9 @@ def short_waves(space: Space, cell: Cell, rng: Streams) -> Waves | None:
     found = shares(vectors)
     short = found * (np.linalg.norm(vectors, axis=0) > SHORT)
     smooth = shares(varies * random.normal(0, SHORT / 3, (len(z), SAMPLE // 2))).max()
-    jumps = term is space.setup.interior and profile_of(space, term.expression).may_jump
+    jumps = term is space.setup.interior and profile_of(space.setup, term.expression).may_jump
     prominent = DOMINANT if jumps else PROMINENT
-    if short.max() < max(prominent, 2 * smooth, BY_CHANCE / len(np.unique(z.T, axis=0))):
+    if not short.max() >= max(prominent, 2 * smooth, BY_CHANCE / len(np.unique(z.T, axis=0))):
         return None
     wavenumbers = np.maximum(2 * np.abs(vectors[:, short.argmax()]) / WAVENUMBER, 1)
     gain = max(np.prod(wavenumbers**index) for index in term.expression.indices)

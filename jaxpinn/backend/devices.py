@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -33,17 +34,30 @@ def precision(dtype: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def few_blas_threads() -> Iterator[None]:
+def few_blas_threads(most: int = 0) -> Iterator[None]:
     """Idle BLAS threads spin after each factorisation, and take cores from XLA's own."""
-    import scipy.linalg  # noqa: F401  (loads the library that XLA calls)
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(max(cores() // 4, 1), "blas"):
+    with _thread_pools().limit(limits=most or max(cores() // 4, 1), user_api="blas"):
         yield
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401  (loads the library that XLA calls)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def on_all_cores[Item, Result](f: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`map` in threads, for a function that spends its time in NumPy's products."""
+    if len(items) < 4:
+        return list(map(f, items))
+    with ThreadPoolExecutor(cores(), initializer=np.seterr, initargs=("ignore",)) as pool:
+        return list(pool.map(f, items))
 
 
 def on_accelerator() -> bool:

@@ -54,7 +54,7 @@ def features(
         if len(space.problem.domain.names) > MOST_FACES / 2 and type(term.support) is OnFaces:
             faces = [faces[n] for n in rng().permutation(count)[:MOST_FACES]]
         tilings = [boxes_of(space, cells, term.expression, face, weights) for face in faces]
-        narrow = [pair for pair in zip(faces, tilings, strict=True) if _is_narrow(pair[1])]
+        narrow = [pair for pair in zip(faces, tilings, strict=True) if is_narrow(pair[1])]
         if not isinstance(term.support, Integrated):
             yield from (
                 _on_face(space, cells, rng, number, *pair, units * count**0.5) for pair in narrow
@@ -67,7 +67,7 @@ def has_faint_term(space: Space, cells: Sequence[Cell], small: np.ndarray) -> bo
     """Whether the statement has a term so faint that it could be what drives the `small` fields."""
     rows = np.flatnonzero(np.tile(small, space.model.outputs // len(small))).tolist()
     return any(
-        profile_of(space, term.expression).has_faint_term(
+        profile_of(space.setup, term.expression).has_faint_term(
             face, cells[-1].frame, _jets(space, cells), rows
         )
         for term in space.terms
@@ -92,10 +92,12 @@ def boxes_of(
     face: Face,
     weights: np.ndarray | float = 1.0,
 ) -> Boxes:
-    return profile_of(space, expression).boxes(face, cells[-1].frame, _jets(space, cells), weights)
+    return profile_of(space.setup, expression).boxes(
+        face, cells[-1].frame, _jets(space, cells), weights
+    )
 
 
-def _is_narrow(boxes: Boxes) -> bool:
+def is_narrow(boxes: Boxes) -> bool:
     return bool(np.max(boxes.widths / boxes.sides.min(axis=0)) > NARROW * boxes.range)
 
 
@@ -110,7 +112,7 @@ def _on_face(
 ) -> Feature:
     """By points in each box. A cell's error passes on to the next, so the worst one counts."""
     domain, term = space.problem.domain, space.terms[number]
-    profile = profile_of(space, term.expression)
+    profile = profile_of(space.setup, term.expression)
     unit, volumes = boxes.points(rng(), NODES if number == 0 else NODES // 8)
     coords, normals, kept = face.place(unit, domain.low, domain.high)
     if number == 0 and not domain.is_box:

@@ -1,7 +1,7 @@
 """Errors that grow in time faster than one cell's tangent can show."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, pairwise
 
 import numpy as np
@@ -11,12 +11,13 @@ from jaxpinn.backend.streams import Streams
 from jaxpinn.estimators.cell_errors import FIELD_POINTS, errors_in_turn
 from jaxpinn.estimators.results import Doubt, ErrorEstimate
 from jaxpinn.estimators.stability import exponents
-from jaxpinn.geometry import TIME
+from jaxpinn.geometry import TIME, Domain
 from jaxpinn.loss.cutting import over, share_of, span
 from jaxpinn.loss.partition import Cell
 from jaxpinn.loss.space import Space
 from jaxpinn.loss.weighing import sample, weigh
 from jaxpinn.pde.diagnosis import directions_of_time
+from jaxpinn.pde.problem import Problem
 
 # An estimate sees about so many e-foldings in a cell. Beyond them, time is cut into shorter slabs.
 VISIBLE_GROWTH, MOST_SLABS = 6.0, 32
@@ -26,17 +27,22 @@ COMMON = 0.85  # the quantile of the points whose growth counts, which leaves ou
 WATCHED_CELLS = 4
 
 Slopes = dict[Index, np.ndarray]
+type Random = Callable[[], np.random.Generator]
 
 
 def ill_posedness(space: Space, cells: Sequence[Cell], rng: Streams) -> Doubt | None:
-    """Hadamard's test: do ever shorter waves grow ever faster, away from the time that is given?"""
-    domain = space.problem.domain
-    if not domain.space or not (directions := directions_of_time(space.problem)):
+    if not space.problem.domain.space or not directions_of_time(space.problem):
         return None
     watched = np.unique(np.linspace(0, len(cells) - 1, WATCHED_CELLS).astype(int))
     frozen = [slopes for number in watched for slopes in _frozen(space, cells[number], rng)]
-    for direction, name in directions.items():
-        rates = np.array([_rates(space, rng, slopes, SHORT_WAVES, direction) for slopes in frozen])
+    return hadamard(space.problem, frozen, rng)
+
+
+def hadamard(problem: Problem, frozen: Sequence[Slopes], rng: Random) -> Doubt | None:
+    """Hadamard's test: do ever shorter waves grow ever faster, away from the time that is given?"""
+    domain = problem.domain
+    for direction, name in directions_of_time(problem).items():
+        rates = np.array([_rates(domain, rng, slopes, SHORT_WAVES, direction) for slopes in frozen])
         growth = np.median(rates, axis=0) * np.ptp(domain.bounds[TIME])
         if growth[0] > VISIBLE_GROWTH and (np.diff(growth) > growth[:-1]).all():
             message = (
@@ -85,9 +91,14 @@ def instability(
 
 def _growth(space: Space, cell: Cell, rng: Streams) -> float:
     """The e-foldings in a cell."""
-    waves = WAVES if space.problem.domain.space else WAVES[:1]
-    rates = [max(_rates(space, rng, slopes, waves, 1)) for slopes in _frozen(space, cell, rng)]
-    return float(np.quantile(rates, COMMON) * cell.sides[space.time])
+    rate = fastest_growth(space.problem.domain, list(_frozen(space, cell, rng)), rng)
+    return rate * float(cell.sides[space.time])
+
+
+def fastest_growth(domain: Domain, frozen: Sequence[Slopes], rng: Random) -> float:
+    """The rate of the wave that grows fastest, at most of the points."""
+    waves = WAVES if domain.space else WAVES[:1]
+    return float(np.quantile([max(_rates(domain, rng, s, waves, 1)) for s in frozen], COMMON))
 
 
 def _frozen(space: Space, cell: Cell, rng: Streams) -> Iterator[Slopes]:
@@ -104,11 +115,10 @@ def _frozen(space: Space, cell: Cell, rng: Streams) -> Iterator[Slopes]:
 
 
 def _rates(
-    space: Space, rng: Streams, slopes: Slopes, waves: tuple[float, ...], direction: int
+    domain: Domain, rng: Random, slopes: Slopes, waves: tuple[float, ...], direction: int
 ) -> list[float]:
     """The fastest growth of each wave, in a random direction. Rounding alone gives none."""
-    domain, rates = space.problem.domain, []
-    heading = np.zeros(len(domain.names))
+    rates, heading = [], np.zeros(len(domain.names))
     heading[list(domain.space)] = rng().normal(size=len(domain.space))
     heading *= np.pi / (domain.high - domain.low) / (np.linalg.norm(heading) or 1)
     for wave in waves:

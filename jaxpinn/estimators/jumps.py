@@ -24,7 +24,7 @@ def jumps(space: Space, cells: Sequence[Cell], rng: Streams) -> Iterator[Doubt]:
     domain = space.problem.domain
     for name, (*axes, across) in sorted(space.problem.interior.expression.differentiates):
         expression = space.problem.scope.derivative(name, axes)
-        if not profile_of(space, expression).may_jump:
+        if not profile_of(space.setup, expression).may_jump:
             continue
         quantity = Evaluator(space.model, expression, quickly=True)
         boxes = boxes_of(space, cells, expression, Face(domain))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from jaxpinn.models.mosaic import Mosaic
 from jaxpinn.models.snapshot import Snapshot
 
 STATUSES = "failed", "interrupted", "unconverged", "converged"  # worst first
@@ -56,6 +57,6 @@ class Verdict:
 class Answer(NamedTuple):
     """A function that has been judged."""
 
-    snapshot: Snapshot
+    snapshot: Snapshot | Mosaic
     verdict: Verdict
     error: float  # the estimate without the noise of any data, by which answers are compared

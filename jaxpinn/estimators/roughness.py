@@ -17,7 +17,7 @@ from jaxpinn.backend.devices import QUICK, compiler_options
 from jaxpinn.geometry import Face
 from jaxpinn.geometry.subdivision import TRIED_AXES, Boxes, batch, subdivide
 from jaxpinn.loss.balancing import WAVENUMBER
-from jaxpinn.loss.space import Space
+from jaxpinn.loss.space import Setup
 from jaxpinn.models.model import Frame
 from jaxpinn.pde.scope import REGION, Scope
 
@@ -123,8 +123,8 @@ class Profile:
         return np.array(np.broadcast_arrays(*jax.tree.leaves(point)), float)
 
 
-def profile_of(space: Space, expression: Expression) -> Profile:
-    profiles = space.setup.profiles
+def profile_of(setup: Setup, expression: Expression) -> Profile:
+    profiles = setup.profiles
     if expression not in profiles:
-        profiles[expression] = Profile(space.problem.scope, expression)
+        profiles[expression] = Profile(setup.problem.scope, expression)
     return profiles[expression]

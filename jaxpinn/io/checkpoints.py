@@ -19,17 +19,18 @@ import numpy as np
 
 from jaxpinn.errors import InputError, StorageError
 from jaxpinn.io import manifest
+from jaxpinn.io.meshes import Arrays
 from jaxpinn.io.migration import migrate
 from jaxpinn.training.state import Json, Record
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 logger = logging.getLogger("jaxpinn")
 
 
 class Packed(NamedTuple):
     contents: Json
-    arrays: manifest.Arrays
+    arrays: Arrays
 
     @property
     def digest(self) -> str:
@@ -153,6 +154,6 @@ def _read(folder: Path, step: int) -> Callable[[], Record]:
     return decode
 
 
-def _filled(arrays: manifest.Arrays) -> manifest.Arrays:
+def _filled(arrays: Arrays) -> Arrays:
     """Orbax refuses an empty array."""
     return {name: array for name, array in arrays.items() if array.size}

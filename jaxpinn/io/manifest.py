@@ -10,14 +10,14 @@ import numpy as np
 from jaxpinn.adaptivity.stopping import Review
 from jaxpinn.backend.streams import Streams
 from jaxpinn.estimators.results import Answer, Verdict
+from jaxpinn.io.meshes import Arrays, get_meshing, get_sheets, put_meshing, put_sheets
 from jaxpinn.loss.partition import Cell, Partition
 from jaxpinn.loss.weighing import Fitting
 from jaxpinn.models.model import Frame, Size
+from jaxpinn.models.mosaic import Mosaic
 from jaxpinn.models.snapshot import Snapshot
 from jaxpinn.pde.supports import Points
 from jaxpinn.training.state import Account, Json, Purpose, Record, Round, Stage, State, Strategy
-
-type Arrays = dict[str, np.ndarray]
 
 CELL_NUMBERS = "damping", "loss", "residual", "mean_residual"
 
@@ -38,6 +38,7 @@ def encode(record: Record) -> tuple[Json, Arrays]:
         "optimiser_arrays": None if leaves is None else len(leaves),
         "strategy": asdict(strategy) | {"fitting": strategy.fitting.name.lower()},
         "account": {name: value for name, value in vars(state.account).items() if name != "grants"},
+        "meshing": put_meshing(arrays, state.meshing),
         "random": asdict(state.rng),
         "best": answer and {"verdict": asdict(answer.verdict), "error": answer.error},
         **{name: getattr(state, name) for name in ("scorer", "failure", "judged", "is_judged")},
@@ -57,7 +58,7 @@ def encode(record: Record) -> tuple[Json, Arrays]:
 def decode(manifest: Json, arrays: Arrays) -> Record:
     training, stages = manifest["training"], []
     for number, stage in enumerate(manifest["stages"]):
-        snapshot = stage["snapshot"] and _function(arrays, f"stage{number}", stage["snapshot"])
+        snapshot = stage["snapshot"] and _any_function(arrays, f"stage{number}", stage["snapshot"])
         stages.append(Stage(**_floats(stage | {"snapshot": snapshot}, ["mean_residual"])))
     networks = training["networks"] and _partition(arrays, "networks", training["networks"])
     partition = _partition(arrays, "cells", training["partition"]).but(trained=networks)
@@ -77,23 +78,32 @@ def decode(manifest: Json, arrays: Arrays) -> Record:
         Strategy(**strategy),
         Account(arrays["grants"].tolist(), **training["account"]),
         manifest["history"],
+        meshing=get_meshing(arrays, training.get("meshing"), len(partition.cell.sides)),
         judged=float(training["judged"]),
         **{name: training[name] for name in ("scorer", "failure", "is_judged")},
     )
     if best := training["best"]:
-        solution = _function(arrays, "solution", manifest["solution"])
+        solution = _any_function(arrays, "solution", manifest["solution"])
         state.answer = Answer(solution, _verdict(best["verdict"]), float(best["error"]))
     return Record(manifest["identity"], manifest["outline"], state, _verdict(manifest["verdict"]))
 
 
-def _put_function(arrays: Arrays, name: str, snapshot: Snapshot | None) -> Json | None:
+def _put_function(arrays: Arrays, name: str, snapshot: Snapshot | Mosaic | None) -> Json | None:
     if snapshot is None:
         return None
+    if isinstance(snapshot, Mosaic):
+        return {"constants": snapshot.constants, "mesh": put_sheets(arrays, name, snapshot.sheets)}
     for field, rows in zip(Frame._fields, zip(*snapshot.frames, strict=True), strict=True):
         if rows[0] is not None:
             arrays[f"{name}.{field}"] = np.stack(rows)
     arrays[f"{name}.weights"] = np.stack(snapshot.params)
     return {"constants": snapshot.constants, **snapshot.size._asdict()}
+
+
+def _any_function(arrays: Arrays, name: str, entry: Json) -> Snapshot | Mosaic:
+    if "mesh" in entry:
+        return Mosaic(entry["constants"], get_sheets(arrays, name, entry["mesh"]))
+    return _function(arrays, name, entry)
 
 
 def _function(arrays: Arrays, name: str, entry: Json) -> Snapshot:

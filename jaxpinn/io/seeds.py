@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import json
+import logging
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from jaxpinn.pde.problem import Problem
 from jaxpinn.recipes import recipe_name
 from jaxpinn.training.answers import judge_stored, verdict_of
 from jaxpinn.training.budget import Budget, Clock
+from jaxpinn.training.meshing import begin_on_mesh
 from jaxpinn.training.options import Options
 from jaxpinn.training.run import Run
 from jaxpinn.training.starting import first_state, take_over
@@ -25,6 +27,8 @@ from jaxpinn.training.state import Account, Json, Record
 UNFINISHED = Verdict(
     "interrupted", "Training was cut short. Repeat the run in its workdir to go on."
 )
+
+logger = logging.getLogger("jaxpinn")
 
 
 class Statement(NamedTuple):
@@ -43,7 +47,7 @@ def as_saved(
     ):
         return first
     saved = read_identity(path)
-    others = list(problem.statements(recipe_name(options.recipe)))[1:]
+    others = problem.statements(recipe_name(options.recipe))
     for found in itertools.chain([first], (_stated(Options(other, **given)) for other in others)):
         if not any(differences(saved, found.identity | {"seed": seed}, options.dtype)):
             return found
@@ -91,8 +95,14 @@ class Seeds:
             self.runs.append(
                 run := Run(self.setup, state, budget, self.options.tolerance, self.options.stop_at)
             )
-            if init:
-                take_over(run, init.state, *likeness(init, self.identity, self.outline))
+            if self.options.wants_cells:
+                begin_on_mesh(run, init.state if init else None)
+            if init and init.state.is_on_mesh and not state.meshing:
+                logger.warning("init was solved on cells, so this network starts without it.")
+            elif init:
+                alike, state.strategy.warm = likeness(init, self.identity, self.outline), True
+                if not state.meshing:
+                    take_over(run, init.state, *alike)
 
     def claim(self, stack: contextlib.ExitStack, parent: Any) -> Workdir | None:
         """Lock the folders and resume from them. Returns the one that holds an ensemble's."""
@@ -112,8 +122,9 @@ class Seeds:
             state, clock = run.state.copy(), run.budget.clock
             state.account.seconds, state.account.compiling = clock.now, clock.compiling
             state.scorer = self.setup.scorer
-            points = state.partition.networks.cell.interior.shape[1]
-            state.stages[-1] = state.stages[-1]._replace(points=points)
+            if not state.is_on_mesh and state.stages:
+                points = state.partition.networks.cell.interior.shape[1]
+                state.stages[-1] = state.stages[-1]._replace(points=points)
             verdict = verdict_of(run) if finished else UNFINISHED
             records.append(Record(self.identity | {"seed": seed}, self.outline, state, verdict))
         return records

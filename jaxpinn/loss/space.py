@@ -22,7 +22,7 @@ from jaxpinn.models.networks import MLP
 from jaxpinn.models.snapshot import Snapshot
 from jaxpinn.pde.formulation import formulate
 from jaxpinn.pde.problem import Problem
-from jaxpinn.pde.supports import Measured, Points, WindowStart
+from jaxpinn.pde.supports import Points, WindowStart
 from jaxpinn.pde.terms import Term
 from jaxpinn.recipes import Recipe
 
@@ -48,8 +48,7 @@ class Setup:
         self.gradient_weights = np.sqrt([1.0, *gpinn.values()])
         self.users_network = network is not None
         self.sizes_itself = network is None and not recipe.width
-        measured = any(isinstance(term.support, Measured) for term in problem.condition_terms)
-        self.fits = measured or bool(problem.scope.unknowns)
+        self.fits = problem.fits
         options = "activation", "input_gain", "bias_deviation"
         network = network or MLP(**{name: getattr(recipe, name) for name in options})
         scope = problem.scope

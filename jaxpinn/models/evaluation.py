@@ -3,12 +3,16 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxpinn.autodiff.expressions import Expression
 from jaxpinn.autodiff.taylor import closure
 from jaxpinn.backend.devices import CAREFUL, QUICK, compiler_options, on_accelerator
+from jaxpinn.geometry import Regions
+from jaxpinn.models.features import FrozenNetwork
 from jaxpinn.models.model import Frame, Model
+from jaxpinn.models.mosaic import Mosaic
 from jaxpinn.models.snapshot import Snapshot
 
 BATCHES = 2**8, 2**12, 2**18  # the last is for accelerators
@@ -52,3 +56,33 @@ class Evaluator:
             values[..., owned] = found
         assert values is not None
         return values
+
+
+class MosaicEvaluator:
+    """An expression of a function on meshes. Each point takes the weights of its cell."""
+
+    def __init__(self, shapes: Regions, expression: Expression) -> None:
+        self.shapes, self.expression = shapes, expression
+        self._compiled = jax.jit(self._traced, static_argnums=0)
+
+    def __call__(self, mosaic: Mosaic, coords: np.ndarray, time: int | None) -> np.ndarray:
+        owners, values = mosaic.owners(coords, time), np.empty(coords.shape[1])
+        for number in np.flatnonzero(np.bincount(owners)):
+            own, sheet = np.flatnonzero(owners == number), mosaic.sheets[number]
+            cells = sheet.mesh.owners(self.shapes, coords[:, own])
+            size = BATCHES[len(own) > BATCHES[0]]
+            for start in range(0, len(own), size):
+                part = np.arange(start, start + size).clip(max=len(own) - 1)
+                given = sheet.weights[cells[part]], sheet.mesh.frames[cells[part]]
+                points = coords[:, own[part]]
+                values[own[part]] = self._compiled(sheet.degree, *given, mosaic.constants, points)
+        return values
+
+    def _traced(
+        self, degree: int, weights: Any, frames: Any, constants: Any, coords: Any
+    ) -> jax.Array:
+        centres, halves = frames[:, 0].T, frames[:, 1].T
+        network, indices = FrozenNetwork(len(coords), degree), sorted(self.expression.indices)
+        jet = network.jets(weights, (coords - centres) / halves, halves, indices, jnp)
+        jet = {index: jnp.tile(value, (len(self.shapes) or 1, 1)) for index, value in jet.items()}
+        return self.expression.on_points(coords, jet, {}, constants)

@@ -14,7 +14,7 @@ from jaxpinn.geometry.domain import Ranged
 from jaxpinn.pde.constants import SPECIAL, Range, checked
 from jaxpinn.pde.probing import probe_points, residuals_of
 from jaxpinn.pde.scope import Scope, collision
-from jaxpinn.pde.supports import Interior
+from jaxpinn.pde.supports import Interior, Measured
 from jaxpinn.pde.terms import Term, make_term
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Problem:
         regions: Named shapes that fill the domain; fields may kink or jump between them.
         ansatz: Turns the network's raw outputs into the fields, to build conditions in.
         settings: Changes to a named recipe that suit this problem; `solve` can override them.
-        variants: By the name of a recipe, other values of the attributes above to use with it.
+        variants: By the name of a recipe, or "cells", other values of the attributes above.
     """
 
     equation: Callable
@@ -80,6 +80,12 @@ class Problem:
             raise InputError(f"No equation or condition names the field {unused[0]!r}.")
         if unused := [name for name in self.scope.unknowns if name not in used]:
             raise InputError(f"No equation or condition names the unknown {unused[0]!r}.")
+
+    @property
+    def fits(self) -> bool:
+        """Whether it has measurements or unknowns."""
+        measured = any(isinstance(term.support, Measured) for term in self.condition_terms)
+        return measured or bool(self.scope.unknowns)
 
     def check(self, candidate: Callable, **constants: float) -> dict[str, float]:
         """Each term's root mean square residual for a solution that you propose.

@@ -16,6 +16,7 @@ from jaxpinn.pde.problem import Problem
 from jaxpinn.problems.catalogue import builtin
 
 STRIP = Box(x=(-1, 1), t=(0, 1))
+PLAIN: dict[str, dict] = {"cells": {"ansatz": None, "curriculum": {}}}  # a mesh needs no aids
 
 
 @builtin
@@ -32,7 +33,10 @@ def allen_cahn(rho: float = 10.0, D: float = 1e-3) -> Problem:
         constants={"rho": rho, "D": diffusivity("D", D)},
         curriculum={"rho": _ladder(rho, 2.5, 1 / 1.4)},
         ansatz=lambda u, x, t: initial(x) + t * (1 - x**2) * u,
-        variants={"paper": {"curriculum": {"rho": range(5, 60)}, "settings": {"max_loops": 200}}},
+        variants={
+            "paper": {"curriculum": {"rho": range(5, 60)}, "settings": {"max_loops": 200}},
+            **PLAIN,
+        },
     )
 
 
@@ -99,7 +103,8 @@ def reaction(rho: float = 50.0) -> Problem:
             "paper": {
                 "curriculum": {"rho": [15, 20, 25, 30, 40, *(50 * 1.25**n for n in range(12))]},
                 "settings": {"max_loops": 200},
-            }
+            },
+            **PLAIN,
         },
     )
 
@@ -119,7 +124,8 @@ def _burgers(
             "paper": {
                 "curriculum": {"nu": [value / pi for value in paper_stages + beyond]},
                 "ansatz": lambda u, x, t: initial(x) + t * (1 - x**2) * u,
-            }
+            },
+            **PLAIN,
         },
     )
 

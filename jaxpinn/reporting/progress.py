@@ -42,13 +42,10 @@ class Display:
             self.bar.stop()
 
     def update(self, state: State) -> None:
-        partition, cell, account = state.partition, state.partition.cell, state.account
-        parts = [f"stage {len(state.stages)}" + f"/{self.stages}" * math.isinf(state.strategy.step)]
-        if partition.trained:
-            parts += [f"finishing, slab {partition.active + 1}"]
-        elif partition.cut:
-            parts += [f"window {partition.active + 1}/{len(partition.cells)}"]
-        parts += [f"step {account.steps}", f"loss {cell.loss:.2e}", f"{cell.params.size} weights"]
+        account, parts = (
+            state.account,
+            _on_mesh(state) if state.is_on_mesh else self._trained(state),
+        )
         total = self.time_limit if math.isfinite(self.time_limit) else None
         self.bar.update(
             self.line, description="  ".join(parts), total=total, completed=account.seconds
@@ -56,3 +53,20 @@ class Display:
         if self.logs and account.seconds >= self.next_line:
             self.console.out(f"{account.seconds:6.0f} s ", "  ".join(parts), highlight=False)
             self.next_line = account.seconds + max(LOG_SECONDS, account.seconds / 20)
+
+    def _trained(self, state: State) -> list[str]:
+        partition, cell = state.partition, state.partition.cell
+        parts = [f"stage {len(state.stages)}" + f"/{self.stages}" * math.isinf(state.strategy.step)]
+        if partition.trained:
+            parts += [f"finishing, slab {partition.active + 1}"]
+        elif partition.cut:
+            parts += [f"window {partition.active + 1}/{len(partition.cells)}"]
+        size = f"{cell.params.size} weights"
+        return [*parts, f"step {state.account.steps}", f"loss {cell.loss:.2e}", size]
+
+
+def _on_mesh(state: State) -> list[str]:
+    entry, march = state.history[-1], state.meshing and state.meshing.march
+    parts = [f"t = {march.span[0]:.3g}" if march else f"stage {len(state.stages)}"]
+    parts += [f"step {entry['step']}", f"{entry['cells']} cells", f"{entry['weights']} weights"]
+    return parts + ([f"error {state.answer.error:.1e}"] if state.answer else [])

@@ -89,9 +89,8 @@ def summarise(solution: "Solution", scored: bool) -> dict[str, Any]:
         "standard_errors": {k: _finite(v) for k, v in solution.standard_errors.items()},
         **{key: identity[key] for key in ("recipe", "method", "seed", "dtype")},
         "steps": state.account.steps,
-        "weights": solution.snapshot.params[0].size,
+        **solution.snapshot.counts._asdict(),
         "windows": len(state.partition.networks.cells),
-        "slabs": sum(frame.anchor is not None for frame in solution.snapshot.frames),
         "scorer": state.scorer,
         "stages": stages,
         "versions": {

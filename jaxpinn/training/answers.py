@@ -9,12 +9,17 @@ import numpy as np
 from jaxpinn.adaptivity.marking import indicator
 from jaxpinn.adaptivity.slabs import linearisation
 from jaxpinn.collocation.scattering import inherited
+from jaxpinn.estimators.mesh_verdict import answer_from, reviewed
 from jaxpinn.estimators.norms import estimate_error
 from jaxpinn.estimators.results import Answer, ErrorEstimate, Verdict
 from jaxpinn.estimators.status import RESIDUAL_SHARE
 from jaxpinn.estimators.verdict import WELL_POSED, has_grown, judge
+from jaxpinn.estimators.witnesses import witnesses_of
 from jaxpinn.loss.partition import Cell, Partition
 from jaxpinn.loss.space import Space
+from jaxpinn.loss.statement import Statement
+from jaxpinn.models.mosaic import Mosaic
+from jaxpinn.models.snapshot import Snapshot
 from jaxpinn.pde.supports import weighted
 from jaxpinn.training import costs, rehearsal
 from jaxpinn.training.run import Run
@@ -80,8 +85,12 @@ def judge_stored(run: Run, strictly: bool) -> bool:
     state, answer = run.state, run.state.answer
     if answer is None:
         return True
+    if isinstance(answer.snapshot, Mosaic):
+        return _judge_stored_mosaic(run, answer, answer.snapshot)
     is_zero = not answer.snapshot.frames[0].scale.all()  # which is found again from the networks
-    found, state.answer = _judged(run, state.partition if is_zero else _reopened(run, answer))
+    found, state.answer = _judged(
+        run, state.partition if is_zero else _reopened(run, answer.snapshot)
+    )
     has_changed = bool(answer.verdict.residuals) and has_grown(run.space, found, answer.verdict)
     return not has_changed or (bool(found.doubts) and not strictly)
 
@@ -93,15 +102,16 @@ def verdict_of(run: Run) -> Verdict:
         return Verdict("failed", f"{state.failure}. {remedy}; the last good state is kept.")
     if state.answer:
         verdict = state.answer.verdict
-    elif not run.at_target:
-        constants = state.partition.cell.constants
+    elif (constants := state.snapshot().constants) != run.setup.problem.stages[-1]:
         verdict = Verdict("unconverged", f"Time ran out at the stage {constants}. Give it more.")
-    elif not run.at_end:
-        reached = state.partition.cells[-1].frame.high[run.space.time]
+    elif (state.snapshot().high < run.setup.problem.domain.high).any():
+        reached = state.snapshot().high[run.space.time]
         message = f"Time ran out at t = {reached:g}, and later values are NaN. Give it more."
         verdict = Verdict("unconverged", message)
     else:
         verdict = Verdict("unconverged", "Time ran out before the error could be estimated.")
+    if verdict.status != "converged" and state.meshing and state.meshing.cause:
+        verdict = replace(verdict, message=f"{verdict.message} {state.meshing.cause}")
     if verdict.status == "converged" or clock.compiling < clock.limit / 2:
         return verdict
     short = f"{clock.limit:g} s is too short: compiling took {clock.compiling:.0f} s"
@@ -130,10 +140,18 @@ def _judged(run: Run, partition: Partition) -> tuple[ErrorEstimate, Answer]:
     return found, answer
 
 
-def _reopened(run: Run, answer: Answer) -> Partition:
+def _judge_stored_mosaic(run: Run, answer: Answer, mosaic: Mosaic) -> bool:
+    """Its estimate stands if its residuals do."""
+    statement = Statement(run.setup)
+    found = reviewed(statement, mosaic, list(witnesses_of(statement)))
+    estimate = ErrorEstimate(max(answer.error, found.error), 0.0, answer.verdict.residuals)
+    run.state.answer = answer_from(statement, mosaic, estimate, run.tolerance)
+    return not has_grown(run.space, found, answer.verdict)
+
+
+def _reopened(run: Run, snapshot: Snapshot) -> Partition:
     """An answer's cells, with the points that show where the present ones have layers."""
-    snapshot, present = answer.snapshot, run.state.partition
-    coords, cells = np.hstack([cell.interior for cell in present.cells]), []
+    coords, cells = np.hstack([cell.interior for cell in run.state.partition.cells]), []
     for frame, params in zip(snapshot.frames, snapshot.params, strict=True):
         cell = Cell(frame, params, snapshot.constants)
         cells.append(cell.but(points=(weighted(inherited(run.space, cell, coords)[:, None], {}),)))

@@ -127,8 +127,14 @@ class Budget:
         """For the first slabs, which gain enough digits to be given most of the grace."""
         clock = self.clock
         seconds = clock.read() + clock.to_compile(cost) + units * clock.seeds * clock.pace(cost)
-        last = clock.limit + LATE_SHARE * (GRACE_SHARE * clock.limit + GRACE_SECONDS)
-        return bool(self.record(self.offer(seconds + self._verdict_seconds() < last)))
+        return bool(self.record(self.offer(seconds + self._verdict_seconds() < self._latest)))
+
+    def grant_late(self, cost: Cost) -> int:
+        """How many units fit, with most of the grace."""
+        return self.record(self.offer(self.clock.units(self._latest - self.clock.read(), cost)))
+
+    def has_seconds(self, seconds: float) -> bool:
+        return bool(self.record(self.offer(self.clock.read() + seconds < self.clock.limit)))
 
     def whole_seconds(self, most: int) -> int:
         """Of the limit."""
@@ -149,6 +155,10 @@ class Budget:
     @property
     def has_script_left(self) -> bool:
         return len(self.account.grants) < len(self.script or ())
+
+    @property
+    def _latest(self) -> float:
+        return self.clock.limit + LATE_SHARE * (GRACE_SHARE * self.clock.limit + GRACE_SECONDS)
 
     def _working(self) -> float:
         """Shares count seconds without compilation, so that it costs them all alike."""

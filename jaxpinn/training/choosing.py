@@ -72,7 +72,7 @@ def _options(run: Run, granted: Allowance, astray: bool) -> Options:
     has_slabs, is_ode = linearisation(space) is not None, not space.problem.domain.space
     goal = min(max(marker.goal, marker.slab_gain * run.stop_at), marker.ready)
     goal = min(goal * share_of(space, partition.cell), state.strategy.goal) * has_slabs
-    may_jump = profile_of(space, run.setup.interior.expression).may_jump
+    may_jump = profile_of(run.setup, run.setup.interior.expression).may_jump
     nearer = continuation(run).rejected([stage.constants for stage in state.stages])
     return Options(
         settled=max(

@@ -16,6 +16,7 @@ from jaxpinn.training import rehearsal
 from jaxpinn.training.adaptive import adapt
 from jaxpinn.training.answers import conclude
 from jaxpinn.training.budget import Cost
+from jaxpinn.training.meshing import adapt_mesh, pass_on
 from jaxpinn.training.paper import curriculum
 from jaxpinn.training.run import Job, Run, Work
 from jaxpinn.training.starting import begin
@@ -53,11 +54,17 @@ def deferred_signals() -> Iterator[list[int]]:
 def work_of(run: Run) -> Work[None]:
     """All of a run. A replay goes on as often as the run was continued."""
     while True:
-        rests = run.state.strategy.ended and not (run.stop_at or run.budget.is_limited())
-        if not rests and (yield from begin(run)):
-            yield from adapt(run) if run.setup.recipe.adaptive else curriculum(run)
-        conclude(run)
-        if not run.budget.has_script_left or run.state.failure:
+        grants = len(run.state.account.grants)
+        if run.state.is_on_mesh:
+            yield from adapt_mesh(run)
+            pass_on(run)
+        if not run.state.is_on_mesh:
+            rests = run.state.strategy.ended and not (run.stop_at or run.budget.is_limited())
+            if not rests and (yield from begin(run)):
+                yield from adapt(run) if run.setup.recipe.adaptive else curriculum(run)
+            conclude(run)
+        is_idle = len(run.state.account.grants) == grants
+        if not run.budget.has_script_left or run.state.failure or is_idle:
             return
 
 

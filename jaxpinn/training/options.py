@@ -10,13 +10,14 @@ import jax
 
 from jaxpinn.errors import InputError, finite_number, require_choice
 from jaxpinn.pde.problem import Problem
-from jaxpinn.recipes import Recipe, recipe_name, resolve
+from jaxpinn.recipes import SETTINGS, Recipe, recipe_name, resolve
 
 TOLERANCE = 1e-3
+CELLS = "cells"  # the variant of a problem that is for a mesh
 
 
 class Options:
-    """The arguments are those of `solve`."""
+    """The arguments are those of `solve`, and whether its `init` is a trained network."""
 
     def __init__(
         self,
@@ -29,6 +30,7 @@ class Options:
         stop_at: float | None = None,
         time_limit: float | None = None,
         dtype: str | None = None,
+        from_network: bool = False,
         **settings: Any,
     ) -> None:
         if not isinstance(problem, Problem):
@@ -42,6 +44,12 @@ class Options:
         self.problem, self.network = problem.for_recipe(recipe_name(recipe)), network
         self.recipe = resolve(recipe, self.problem.settings, settings)
         self.gpinn = _gpinn_weights(problem, gpinn)
+        changed = [n for n, spec in SETTINGS.items() if getattr(self.recipe, n) != spec.default]
+        changed += [name for name in SETTINGS if settings.get(name) not in (None, "auto")]
+        trains = changed or network or self.gpinn or from_network or self.dtype != "float64"
+        self.wants_cells = self.recipe.cells == "always" or not trains
+        if self.wants_cells and not problem.fits and CELLS in problem.variants:
+            self.problem = problem.for_recipe(CELLS)
 
 
 def checked_seed(seed: Any) -> int:

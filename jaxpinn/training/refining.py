@@ -11,6 +11,7 @@ from jaxpinn.adaptivity.time_stepping import TimeStep
 from jaxpinn.loss.cutting import linearised, share_of
 from jaxpinn.loss.partition import Cell, Partition
 from jaxpinn.loss.weighing import Fitting
+from jaxpinn.models.snapshot import Snapshot
 from jaxpinn.training import stages
 from jaxpinn.training.budget import Share
 from jaxpinn.training.rounds import ROUND_LOOPS
@@ -50,7 +51,7 @@ def reject_stage(run: Run) -> None:
     nearer = stages.continuation(run).rejected([stage.constants for stage in state.stages])
     state.stages.pop()
     earlier = state.stages[-1].snapshot
-    assert nearer is not None and earlier is not None
+    assert nearer is not None and isinstance(earlier, Snapshot)
     state.strategy.step = nearer.step
     run.put(state.partition.cell.but(frame=earlier.frames[0], params=earlier.params[0]))
     stages.begin_stage(run)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from jaxpinn.adaptivity.meshing import Meshing
 from jaxpinn.loss.partition import Cell
 from jaxpinn.loss.space import Setup, Space
 from jaxpinn.training.budget import Budget, Cost
@@ -38,6 +39,11 @@ class Run:
     @property
     def space(self) -> Space:
         return self.setup.space_of(self.state.partition)
+
+    @property
+    def meshing(self) -> Meshing:
+        assert self.state.meshing is not None
+        return self.state.meshing
 
     @property
     def at_target(self) -> bool:

@@ -7,11 +7,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from jaxpinn.adaptivity.meshing import Ending, Meshing
 from jaxpinn.adaptivity.stopping import Review
 from jaxpinn.backend.streams import Streams
 from jaxpinn.estimators.results import Answer, Verdict
 from jaxpinn.loss.partition import Partition
+from jaxpinn.loss.pointwise import DIFFUSION
 from jaxpinn.loss.weighing import Fitting
+from jaxpinn.models.mosaic import Mosaic
 from jaxpinn.models.snapshot import Snapshot
 
 type Json = dict[str, Any]
@@ -22,7 +25,11 @@ class Stage(NamedTuple):
     loops: int = 0  # refinement loops done
     points: int = 0
     mean_residual: float = math.nan  # after the first training; the difficulty ratio compares these
-    snapshot: Snapshot | None = None  # of a finished stage before the last
+    snapshot: Snapshot | Mosaic | None = None  # of a finished stage before the last
+
+    @classmethod
+    def of_mesh(cls, constants: dict[str, float]) -> "Stage":
+        return cls({k: value for k, value in constants.items() if (k, value) != (DIFFUSION, 1)})
 
 
 class Purpose(enum.IntEnum):
@@ -87,6 +94,7 @@ class State:
     answer: Answer | None = None  # the best so far
     judged: float = math.inf  # the root of the loss when a function was last judged
     is_judged: bool = False  # whether that was the present one
+    meshing: Meshing | None = None  # if the run began on a mesh
 
     def copy(self) -> Self:
         """One that later training leaves as it is."""
@@ -96,8 +104,17 @@ class State:
         parts = {"rng": replace(self.rng), "strategy": replace(self.strategy), "account": account}
         return replace(self, stages=[*self.stages], history=[*self.history], **parts)  # type: ignore[arg-type]
 
-    def snapshot(self) -> Snapshot:
-        return self.answer.snapshot if self.answer else self.partition.snapshot()
+    @property
+    def is_on_mesh(self) -> bool:
+        return self.meshing is not None and self.meshing.ending is not Ending.PASSED_ON
+
+    def snapshot(self) -> Snapshot | Mosaic:
+        """The best answer or, until there is one, the function so far."""
+        if self.answer:
+            return self.answer.snapshot
+        if self.meshing and self.is_on_mesh and (sheets := self.meshing.sheets):
+            return Mosaic(self.stages[-1].constants, sheets)
+        return self.partition.snapshot()
 
 
 @dataclass

@@ -1,0 +1,104 @@
+"""What the refinement of a mesh remembers, and when it suits a problem at all."""
+
+import enum
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from jaxpinn.estimators.mesh_error import Tally
+from jaxpinn.estimators.roughness import profile_of
+from jaxpinn.estimators.witnesses import witnesses_of
+from jaxpinn.geometry.tree import Tree
+from jaxpinn.loss.space import Setup
+from jaxpinn.loss.statement import Statement
+from jaxpinn.models.mosaic import Sheet
+from jaxpinn.pde.diagnosis import directions_of_time, flaw, is_solved_by_zero, shortage
+from jaxpinn.pde.supports import Integrated, OppositeSides
+
+MOST_COORDINATES = 3  # with more, a cell has too many units, and one network does better
+
+
+class Ending(enum.IntEnum):
+    NOT_YET = 0
+    SPENT = 1  # a finer mesh does not pay
+    LOST = 2  # no mesh has found the answer, and a trained network is to try
+    PASSED_ON = 3  # that has begun
+
+
+class Level(NamedTuple):
+    """One mesh of a steady problem, or one march through time."""
+
+    work: float  # in the units of the budget
+    error: float
+    tolerance: float  # of a march, or the residual that would cause that error
+
+
+class March(NamedTuple):
+    tolerance: float
+    span: tuple[float, float]  # to solve next
+    planned: float  # work, beyond which it may be loosened to end in time
+    sizes: np.ndarray  # the largest of each field so far
+    sheets: tuple[Sheet, ...] = ()
+    error: Sheet | None = None  # on the last of them
+    tally: Tally | None = None
+    work: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Meshing:
+    tree: Tree  # to solve on next
+    constants: dict[str, float]  # of the stage, with its factor on diffusion
+    last: Sheet | None = None  # the latest solve
+    trust: np.ndarray | None = None  # in its cells, if the problem is steady
+    work: float = 0.0  # that it took
+    levels: tuple[Level, ...] = ()  # at this stage
+    solved: tuple[dict[str, float], ...] = ()  # the stages before
+    step: float = math.inf  # of the continuation
+    base: Sheet | None = None  # a coarse answer, to the last stage that has one
+    march: March | None = None
+    ending: Ending = Ending.NOT_YET
+    cause: str = ""  # of that
+
+    @property
+    def sheets(self) -> tuple[Sheet, ...]:
+        """The function so far."""
+        return (self.march and self.march.sheets) or tuple(filter(None, [self.last]))
+
+    def but(self, **changes: object) -> Self:
+        return replace(self, **changes)  # type: ignore[arg-type]
+
+
+def obstacle(setup: Setup) -> str | None:
+    """What a mesh cannot take. A trained network either can, or says what is wrong."""
+    problem, scope = setup.problem, setup.problem.scope
+    supports = [term.support for term in problem.condition_terms]
+    unmatched = [
+        each for each in setup.formulation.conditions if type(each.support) is OppositeSides
+    ]
+    if len(problem.domain.names) > MOST_COORDINATES:
+        return f"more than {MOST_COORDINATES} coordinates"
+    if setup.fits or any(isinstance(each, Integrated) for each in supports):
+        return "data, unknowns or an integral"
+    if setup.model.dtype != "float64":
+        return "float32"
+    if problem.ansatz and unmatched:
+        return "an ansatz that is not periodic"
+    if any(
+        profile_of(setup, scope.derivative(name, axes[:-1])).may_jump
+        for name, axes in problem.interior.expression.differentiates
+    ):
+        return "the derivative of something that may jump"
+    runs_back = bool(setup.formulation.carried) < bool(directions_of_time(problem))
+    is_empty = is_solved_by_zero(problem) and not any(witnesses_of(Statement(setup)))
+    if runs_back or is_empty or flaw(problem) or shortage(problem):
+        return "a statement that may not determine its answer"
+    return None
+
+
+def is_aided(setup: Setup) -> bool:
+    """Whether it is marched on a line with an ansatz or a curriculum, which are for training."""
+    problem = setup.problem
+    has_aids = problem.ansatz is not None or len(problem.stages) > 1
+    return has_aids and bool(setup.formulation.carried) and len(problem.domain.space) < 2

@@ -1,0 +1,78 @@
+"""The verdict on a function on meshes."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from jaxpinn.autodiff.taylor import Index
+from jaxpinn.estimators.indicators import indicators_of
+from jaxpinn.estimators.mesh_error import Tally, estimate_of
+from jaxpinn.estimators.results import Answer, Doubt, ErrorEstimate
+from jaxpinn.estimators.status import solving_error, verdict_on
+from jaxpinn.estimators.witnesses import Witnesses, witnesses_of
+from jaxpinn.linalg.mesh_rows import Weighted
+from jaxpinn.linalg.mesh_system import System
+from jaxpinn.loss.mesh_collocation import Collocation
+from jaxpinn.loss.statement import Statement
+from jaxpinn.models.mosaic import Mosaic
+from jaxpinn.optimisers.mesh_newton import field_sizes
+from jaxpinn.pde.diagnosis import single_precision
+
+FREE = 1e11  # an amplification above this is rounding's: something leaves the rows as they are
+
+
+def judge(
+    statement: Statement, mosaic: Mosaic, tally: Tally, tolerance: float, thoroughly: bool
+) -> Answer:
+    """`thoroughly` also looks for features that are narrow in the fields, as melting is."""
+    if tally.amplification > FREE:
+        raise FloatingPointError("The problem does not determine its answer.")
+    jets = partial(_jets, statement, mosaic)
+    found = estimate_of(statement, tally, jets)
+    is_due = thoroughly and solving_error(found) <= tolerance
+    witnesses = list(witnesses_of(statement, jets)) if is_due else []
+    if witnesses and reviewed(statement, mosaic, witnesses).error > tolerance:
+        raise FloatingPointError("The equation has a narrow feature in its fields.")
+    return answer_from(statement, mosaic, found, tolerance)
+
+
+def answer_from(
+    statement: Statement, mosaic: Mosaic, found: ErrorEstimate, tolerance: float
+) -> Answer:
+    notice = single_precision(statement.problem)
+    doubts = [Doubt(float(np.finfo(np.float32).eps), notice)] if notice else []
+    verdict = verdict_on(found._replace(doubts=doubts), tolerance)
+    if notice and notice not in verdict.message:
+        verdict.message += f" {notice}"
+    return Answer(mosaic, verdict, max([solving_error(found), *(each.error for each in doubts)]))
+
+
+@np.errstate(all="ignore")
+def reviewed(statement: Statement, mosaic: Mosaic, witnesses: Sequence[Witnesses]) -> ErrorEstimate:
+    """The residuals of a finished function, and as its error what its points have missed."""
+    squares, unseen, sizes = Counter[str](), 0.0, np.zeros(statement.fields)
+    for before, sheet in zip((None, *mosaic.sheets), mosaic.sheets, strict=False):
+        points = Collocation(statement, sheet.mesh, sheet.degree, mosaic.constants, before)
+        terms = points.linearised(sheet.weights)
+        sizes = np.maximum(sizes, field_sizes(points, sheet.weights))
+        system = System(Weighted(points, terms, sizes), sheet.weights, terms)
+        found = indicators_of(system, witnesses)
+        share = np.prod((sheet.mesh.high - sheet.mesh.low) / (mosaic.high - statement.domain.low))
+        squares.update({name: share * square for name, square in found.by_term.items()})
+        unseen = max(unseen, found.unseen)
+    return ErrorEstimate(unseen, 0.0, {name: math.sqrt(each) for name, each in squares.items()})
+
+
+def _jets(
+    statement: Statement, mosaic: Mosaic, indices: tuple[Index, ...], coords: np.ndarray
+) -> np.ndarray:
+    """(indices, outputs, points), where every region's outputs are those of the point's own."""
+    found = np.empty((len(indices), statement.fields, coords.shape[1]))
+    owners = mosaic.owners(coords, statement.time)
+    for number in np.unique(owners):
+        own = owners == number
+        found[..., own] = mosaic.sheets[number].jets_at(statement.shapes, coords[:, own], indices)
+    return np.tile(found, (1, max(len(statement.shapes), 1), 1))

@@ -1,0 +1,51 @@
+"""All the points of a mesh at which a problem's terms are to vanish."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from jaxpinn.geometry.mesh import Mesh
+from jaxpinn.loss.mesh_points import Grid, conditions_on
+from jaxpinn.loss.pointwise import Linearised
+from jaxpinn.loss.statement import Statement
+from jaxpinn.models.features import FrozenNetwork
+from jaxpinn.models.mosaic import Sheet
+
+
+class Collocation:
+    """The points of a mesh. If it follows another in time, it starts from that one's function."""
+
+    def __init__(
+        self,
+        statement: Statement,
+        mesh: Mesh,
+        degree: int,
+        constants: Mapping[str, float],
+        before: Sheet | None = None,
+    ) -> None:
+        self.statement, self.mesh, self.constants, self.before = statement, mesh, constants, before
+        self.network = FrozenNetwork(len(mesh.low), degree, statement.fields)
+        self.shape = len(mesh), statement.fields, len(self.network.degrees)
+        self.grid = Grid(statement, mesh, degree)
+        self.trust = np.ones(len(mesh))  # a factor on each cell's rows
+        self.start = Grid(statement, mesh, degree, start=statement.time) if before else None
+        self.conditions = list(conditions_on(statement, mesh, degree))
+        self.units = [placed.units(self.network) for placed in self.conditions]
+
+    def inherit(self, last: Mesh, trust: np.ndarray) -> None:
+        """The trust in the cells of another mesh of the same box."""
+        grid = self.grid
+        inner = np.searchsorted(grid.cells, np.arange(len(self.mesh))) + grid.kept.sum(axis=1) // 3
+        coords = grid.coords[:, inner.clip(max=len(grid.cells) - 1)]
+        self.trust = trust[last.owners(self.statement.shapes, coords)]
+
+    def sheet(self, weights: np.ndarray) -> Sheet:
+        return Sheet(self.mesh, self.network.degree, weights)
+
+    def linearised(self, weights: np.ndarray) -> list[Linearised]:
+        """The equation, and then each condition."""
+        found = [self.grid.term(self.statement.equation, weights, self.constants)]
+        for placed, units in zip(self.conditions, self.units, strict=True):
+            jets = np.einsum("sipu,spfu->sifp", units, weights[placed.cells])
+            found.append(placed.linearised(jets, self.constants))
+        return found

@@ -1,0 +1,82 @@
+"""A term's residuals, and their slopes by the jet, at any number of points."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxpinn.backend.devices import MODERATE, QUICK, compiler_options
+from jaxpinn.pde.scope import REGION, Scope
+from jaxpinn.pde.supports import Between
+from jaxpinn.pde.terms import Term
+
+TILE = 2**12  # points of the equation in one call, so that one program serves every mesh
+DIFFUSION = "factor on diffusion"  # a constant of an easier stage, which no problem can name
+
+
+class Linearised(NamedTuple):
+    values: np.ndarray  # (residuals, points)
+    slopes: np.ndarray  # (residuals, sides, indices, fields, points)
+
+
+class Pointwise:
+    """A point has one *side*, which is the cell that it reads, and two on an interface."""
+
+    def __init__(self, scope: Scope, term: Term, is_equation: bool = False) -> None:
+        self.scope, self.term = scope, term
+        self.indices = tuple(sorted(term.expression.indices))
+        self.sides = 1 + isinstance(term.support, Between)
+        self._copies = max(len(scope.regions), 1) if is_equation else 1  # all but one are zero
+        self._tile = TILE // (1 if is_equation and scope.domain.space else 8)
+        suffix = f" in {scope.regions.names[0]}" if self._copies > 1 else ""
+        self.names = [n.removesuffix(suffix) for n in term.names[: len(term.names) // self._copies]]
+        # Diffusion is the equation's highest derivatives in space, from the second on.
+        orders = np.array(self.indices)[:, list(scope.domain.space)].sum(axis=1)
+        self.diffusive = (orders == max(*orders, 2)) & is_equation
+        options = compiler_options(MODERATE if is_equation else QUICK)
+        self._compiled = jax.jit(self._linearised, compiler_options=options)
+
+    def __call__(
+        self,
+        coords: np.ndarray,
+        normals: np.ndarray,
+        regions: np.ndarray,
+        jets: np.ndarray,
+        constants: Mapping[str, float],
+    ) -> Linearised:
+        """For `regions` (sides, points) and `jets` (sides, indices, fields, points)."""
+        count, constants = coords.shape[1], {DIFFUSION: 1.0, **constants}
+        found = Linearised(*(np.empty((len(self.names), *s)) for s in ([count], jets.shape)))
+        for start in range(0, count, self._tile):
+            part = np.s_[..., start : start + self._tile]
+            tile = [array[part] for array in (coords, normals, regions, jets)]
+            if (filled := count - start) < self._tile:
+                tile = [array[..., np.arange(self._tile).clip(max=filled - 1)] for array in tile]
+            for whole, piece in zip(found, self._compiled(*tile, constants), strict=True):
+                whole[part] = np.asarray(piece)[..., :filled]
+        return found
+
+    def _linearised(
+        self,
+        coords: jax.Array,
+        normals: jax.Array,
+        regions: jax.Array,
+        jets: jax.Array,
+        constants: Mapping[str, float],
+    ) -> tuple[jax.Array, jax.Array]:
+        names, count = self.scope.domain.names, max(len(self.scope.regions), 1)
+        columns = {f"n_{name}": normal for name, normal in zip(names, normals, strict=True)}
+
+        def residuals(jets: jax.Array) -> jax.Array:
+            jets *= jnp.where(self.diffusive, constants[DIFFUSION], 1)[:, None, None]
+            outputs = [jnp.where(regions[-1] == n, jets[-1], jets[0]) for n in range(count)]
+            jet = dict(zip(self.indices, jnp.concatenate(outputs, axis=1), strict=True))
+            given = columns | {REGION: regions[0]}
+            values = jnp.stack(self.term.expression.on_points(coords, jet, given, constants))
+            return values.reshape(self._copies, len(self.names), -1).sum(axis=0)
+
+        values, pull = jax.vjp(residuals, jets)
+        ones = (jnp.zeros_like(values).at[row].set(1) for row in range(len(values)))
+        return values, jnp.stack([pull(one)[0] for one in ones])

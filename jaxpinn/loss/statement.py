@@ -1,0 +1,106 @@
+"""What a problem asks of any mesh: its terms, and which derivatives must be continuous."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from jaxpinn.autodiff.taylor import Index, shift
+from jaxpinn.geometry import Face, faces
+from jaxpinn.geometry.mesh import Mesh, mesh_of
+from jaxpinn.geometry.tree import Tree
+from jaxpinn.loss.pointwise import Pointwise
+from jaxpinn.loss.space import Setup
+from jaxpinn.pde.supports import Between, OnFaces, OppositeSides
+from jaxpinn.pde.terms import Term
+
+MOST_WEIGHTS = 600  # of a cell, whose work grows as their cube
+
+
+class Statement:
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.problem = setup, (problem := setup.problem)
+        self.domain, self.shapes = problem.domain, problem.scope.regions
+        self.time = self.domain.time if setup.formulation.carried else None  # if it is marched
+
+        def compiled(number: int, term: Term) -> Pointwise:
+            """Those of an earlier solve with other constants will do."""
+            key = Pointwise, number
+            return setup.programs.setdefault(key, Pointwise(problem.scope, term, not number))
+
+        placed = [t for t in setup.formulation.conditions if isinstance(t.support, OnFaces)]
+        self.terms = [problem.interior, *placed]
+        self.equation, *self.conditions = map(compiled, range(len(self.terms)), self.terms)
+        self.ansatz = compiled(-1, problem.field_values) if problem.ansatz else None
+        supports = [term.support for term in problem.condition_terms]
+        self.periodic = {each.axis for each in supports if isinstance(each, OppositeSides)}
+
+    @property
+    def zero(self) -> Index:
+        return (0,) * len(self.domain.names)
+
+    @property
+    def fields(self) -> int:
+        return len(self.problem.fields)
+
+    @cached_property
+    def orders(self) -> np.ndarray:
+        """Of each field's highest derivative in the equation."""
+        reads = self.problem.interior.expression.reads
+        orders = [[sum(i) for name, i in reads if name == field] for field in self.problem.fields]
+        return np.array([max(each, default=0) for each in orders])
+
+    @cached_property
+    def degree(self) -> int:
+        """Of the cells' units: the lowest suits a march in a plane, which solves most often."""
+        count = len(self.zero)
+        degrees = [16] if count == 1 else [12, 10] * (count == 2 or self.time is None)
+        fitting = (d for d in degrees if self.fields * math.comb(d + count, d) <= MOST_WEIGHTS)
+        return next(fitting, 8) + max(self.order - 2, 0)
+
+    @property
+    def order(self) -> int:
+        return int(self.orders.max())
+
+    @cached_property
+    def unmatched(self) -> int:
+        """How many of the highest degrees may jump between cells.
+
+        With three coordinates they are half of a face's modes, and so most of the work. Diffusion
+        or a start holds them anyway.
+        """
+        is_held = (self.time is not None and len(self.domain.space) == 2) or all(
+            any(index[axis] for _, index in self.continuous(axis)) for axis in range(len(self.zero))
+        )
+        return self.degree // 3 if len(self.zero) == 3 and is_held else 0
+
+    def continuous(self, axis: int) -> list[tuple[int, Index]]:
+        """Each field's derivatives along an axis below the equation's order, by its number."""
+        reads, least = self.problem.interior.expression.reads, int(axis in self.periodic)
+        return [
+            (number, shift(self.zero, axis, order))
+            for number, field in enumerate(self.problem.fields)
+            for order in range(max([least, *(i[axis] for name, i in reads if name == field)]))
+        ]
+
+    def mesh(self, tree: Tree, span: tuple[float, float] | None = None) -> Mesh:
+        """Of the whole domain, or of a span of time."""
+        low, high = self.domain.low.copy(), self.domain.high.copy()
+        if span:
+            low[self.time], high[self.time] = span
+        return mesh_of(self.shapes, self._surfaces, tree, low, high)
+
+    def faces(self, number: int, low: np.ndarray, high: np.ndarray) -> list[Face]:
+        """Those of a term that lie within a box."""
+        return [
+            face
+            for face in self.terms[number].support.faces
+            if all(low[axis] <= value <= high[axis] for axis, value in face.fixed.items())
+        ]
+
+    @cached_property
+    def _surfaces(self) -> list[Face]:
+        if self.domain.is_box and not self.shapes:
+            return []
+        inner = [f for t in self.terms if isinstance(t.support, Between) for f in t.support.faces]
+        return [*faces(self.domain, "boundary"), *inner]

@@ -1,0 +1,81 @@
+"""Weights for a mesh to start from."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from jaxpinn.autodiff.taylor import shift
+from jaxpinn.loss.mesh_collocation import Collocation
+from jaxpinn.loss.mesh_points import Grid
+from jaxpinn.models.mosaic import Sheet
+
+SMOOTHING = 1e-3  # small enough to meet smooth conditions, and not to ring at a jump in them
+MOST_STEPS = 12  # towards conditions that are not linear
+TAYLOR_TERMS, SHRINKING = 4, 0.4
+
+
+def starts(points: Collocation, last: Sheet | None) -> Iterator[np.ndarray]:
+    """The best first. The later ones are for an equation that is not finite at those before."""
+    zero = [points.statement.zero]
+    if last:
+        yield points.grid.fit(points.grid.sampled(last, zero)[0])
+    if points.start and points.before:
+        yield from reversed(_extrapolations(points.grid, points.start, points.before))
+    level = np.zeros(points.shape)
+    for value in 0, 1:
+        level[..., 0] = value
+        yield from (_fit_to_conditions(points, level, s) for s in (SMOOTHING, 1 / SMOOTHING))
+    yield level
+
+
+def _extrapolations(grid: Grid, start: Grid, before: Sheet) -> list[np.ndarray]:
+    """Taylor's series in time, with none and then with as many terms as keep shrinking."""
+    time, statement = grid.statement.domain.names.index("t"), grid.statement
+    indices = [shift(statement.zero, time, order) for order in range(TAYLOR_TERMS)]
+    held, *slopes = map(start.fit, start.sampled(before, indices))
+    values, elapsed = grid.packed(grid.values(held)), grid.coords[time] - grid.mesh.low[time]
+    shares = grid.packed(grid.volumes)
+    size = np.sqrt(values**2 @ shares)
+    for order, slope in enumerate(slopes, 1):
+        term = grid.packed(grid.values(slope)) * elapsed**order / math.factorial(order)
+        term *= np.c_[np.sqrt(term**2 @ shares) < SHRINKING * size]
+        values, size = values + term, np.sqrt(term**2 @ shares)
+    return [held, grid.fit(values)]
+
+
+def _fit_to_conditions(points: Collocation, weights: np.ndarray, smoothing: float) -> np.ndarray:
+    """The smoothest function in each cell that meets them, and above all in time."""
+
+    def misfit(weights: np.ndarray) -> float:
+        return sum(float(np.sum(term.values**2)) for term in points.linearised(weights)[1:])
+
+    for _ in range(MOST_STEPS):
+        step, before = _step_to_conditions(points, weights, smoothing), misfit(weights)
+        trials = (weights + step / 4**n for n in range(MOST_STEPS))
+        weights = next((trial for trial in trials if misfit(trial) < before), weights)
+        if not 1e-4 * before < misfit(weights) < 0.99 * before:
+            break
+    return weights
+
+
+def _step_to_conditions(points: Collocation, level: np.ndarray, smoothing: float) -> np.ndarray:
+    (cells, fields, units), degrees = points.shape, points.network.degrees
+    roughness = degrees.sum(axis=1) ** 2.0 + 1e-6
+    if (time := points.statement.time) is not None:
+        roughness += degrees[:, time] / SMOOTHING
+    rows, values, owners = [np.zeros((0, fields * units))], [np.zeros(0)], [np.zeros(0, int)]
+    terms = zip(points.conditions, points.units, points.linearised(level)[1:], strict=True)
+    for placed, basis, found in terms:
+        if placed.term.sides == 1:
+            entries = np.einsum("rifp,ipu->rpfu", found.slopes[:, 0], basis[0])
+            entries = entries.reshape(*found.values.shape, -1)
+            weights = np.sqrt(placed.nodes.local) / (np.linalg.norm(entries, axis=2) + 1e-300)
+            rows += list(np.nan_to_num(entries * weights[..., None]))
+            values += list(np.nan_to_num(found.values * weights * entries.any(axis=2)))
+            owners += [placed.cells[0]] * len(entries)
+    matrix, misfit, owner = np.vstack(rows), np.hstack(values), np.hstack(owners)
+    ridge = np.diag(np.tile(smoothing * roughness, fields) ** 2 + 1e-12)
+    parts = ((matrix[owner == cell], misfit[owner == cell]) for cell in range(cells))
+    steps = [np.linalg.solve(own.T @ own + ridge, -own.T @ missed) for own, missed in parts]
+    return np.reshape(steps, points.shape)

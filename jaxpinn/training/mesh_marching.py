@@ -1,0 +1,145 @@
+"""An initial-value problem, marched on meshes that follow it, with ever smaller tolerances."""
+
+import logging
+import math
+
+import numpy as np
+
+from jaxpinn.adaptivity.halving import Marching
+from jaxpinn.adaptivity.meshing import Level, March
+from jaxpinn.estimators.growth import VISIBLE_GROWTH, fastest_growth, hadamard
+from jaxpinn.estimators.indicators import Indicators, worst_place
+from jaxpinn.estimators.mesh_error import error_of
+from jaxpinn.estimators.status import LOST
+from jaxpinn.geometry.tree import LEAF, Tree
+from jaxpinn.loss.statement import Statement
+from jaxpinn.optimisers.mesh_newton import Solved, field_sizes
+from jaxpinn.training.mesh_solving import (
+    MOST_BYTES,
+    SPARE,
+    affordable,
+    give_up,
+    keep_answer,
+    wanted,
+    work_of,
+)
+from jaxpinn.training.run import Run
+
+LOOSEST, LEAST = 1e-2, 1e-16  # tolerances
+FIRST = {1: 1e-7, 2: 1e-5, 3: 1e-3}  # by the number of coordinates, for a march that costs little
+FIRST_SPANS = 16  # would fill all the time
+SHORTEST = 2.0**-46  # of the time since zero, which rounds there
+MOST_GROWTH = 6.0  # of the work from one march to the next, unless that is the last
+MOST_WEIGHTS = 5e7  # of a whole march, which bounds the size of a checkpoint
+FROZEN_POINTS = 3  # at which growth is measured in a span; the first span has six times as many
+
+logger = logging.getLogger("jaxpinn")
+
+
+def next_goal(run: Run, statement: Statement) -> float | None:
+    """How closely to solve on the next span; None if that is not to be done."""
+    if not run.meshing.march and (march := _next_march(run, statement)):
+        root = Tree((LEAF,), len(statement.zero))
+        run.state.meshing = run.meshing.but(march=march, tree=root, last=None, work=0.0)
+    meshing = run.meshing
+    if not meshing.march or (run.state.account.steps and not _may_go_on(run)):
+        return None
+    return meshing.march.tolerance * len(meshing.tree.sides) ** 0.5 / 3
+
+
+def refine(run: Run, solved: Solved, found: Indicators) -> None:
+    points, march = solved.system.points, run.meshing.march
+    statement, sheet = points.statement, points.sheet(solved.system.weights)
+    assert march is not None and statement.time is not None
+    (start, end), last = march.span, statement.domain.bounds["t"][1]
+    logger.debug("%d cells to t = %.3g by %.1e: %s", len(points.mesh), end, end - start, solved)
+    marching = Marching(march.tolerance, sheet.degree, statement.time)
+    march = march._replace(work=march.work + work_of(solved))
+    if solved.has_settled:  # a span that is rejected still shows the scale of what follows
+        march = march._replace(sizes=np.maximum(march.sizes, field_sizes(points, sheet.weights)))
+    longest = _longest(solved, is_first=not march.sheets)
+    tree = marching.tree(points.mesh, found) if solved.has_settled else points.mesh.tree
+    length = (end - start) * (marching.factor(found) if solved.has_settled else 1 / 4)
+    if solved.has_settled and end - start <= longest and marching.accepts(found):
+        error, tally = error_of(solved, found, march.error)
+        march = march._replace(sheets=(*march.sheets, sheet), error=error)
+        march, start = march._replace(tally=tally.plus(march.tally)), end
+    elif tree.splits == points.mesh.tree.splits:
+        length = min(length, (end - start) / 2)
+    run.state.meshing = run.meshing.but(tree=tree, last=sheet if solved.has_settled else None)
+
+    if start == last:
+        assert march.tally is not None
+        answer = keep_answer(run, statement, march.sheets, march.tally)
+        levels = *run.meshing.levels, Level(march.work, answer.error, march.tolerance)
+        logger.debug("Marched in %d spans: %s", len(march.sheets), levels[-1])
+        run.state.meshing = run.meshing.but(march=None, levels=levels, last=None)
+        return
+    spans = math.ceil((last - start) / (length := min(length, 0.8 * longest)) - 0.1)
+    if start == end:
+        march = _loosened(run, statement, march, spans * work_of(solved), solved.inverse.size)
+    span = start, (start + (last - start) / spans if spans > 1 else last)
+    run.state.meshing = run.meshing.but(march=march._replace(span=span))
+    place = worst_place(statement.domain, points.mesh, found)
+    weights = sum(each.weights.size for each in march.sheets)
+    if length < SHORTEST * max(abs(start), SHORTEST * np.ptp(statement.domain.bounds["t"])):
+        give_up(run, f"A march on cells could not go on {place}, where the solution may blow up.")
+    elif solved.inverse.size > MOST_BYTES or weights > MOST_WEIGHTS or _is_hopeless(run, march):
+        give_up(run, f"A march on cells needed too many of them {place}.")
+
+
+def _is_hopeless(run: Run, march: March) -> bool:
+    """Whether a first march has spent half of all the time on a twentieth of its way."""
+    (first, last), start = run.setup.problem.domain.bounds["t"], march.span[0]
+    is_early = not run.meshing.levels and start - first < (last - first) / 20
+    return is_early and march.work > affordable(run)
+
+
+def _may_go_on(run: Run) -> bool:
+    """A march that is cut short is worth nothing, so it may use some of a limit's grace."""
+    return run.meshing.work < affordable(run, late=True)
+
+
+def _power(statement: Statement) -> float:
+    """The work of a march grows as its tolerance to minus one over this."""
+    return statement.degree / len(statement.zero) / 1.2
+
+
+def _next_march(run: Run, statement: Statement) -> March | None:
+    (start, end), levels, left = statement.domain.bounds["t"], run.meshing.levels, affordable(run)
+    span, sizes = (start, start + (end - start) / FIRST_SPANS), np.zeros(statement.fields)
+    if not levels:
+        return March(FIRST[len(statement.zero)], span, left / MOST_GROWTH, sizes)
+    work, error, tolerance = levels[-1]
+    room, target = SPARE * left / work, wanted(run, 2 * work)
+    growth = room if room < 2 * MOST_GROWTH else min(room / 3, MOST_GROWTH)
+    coarser = [each.error for each in levels if each.tolerance > 500 * tolerance]
+    if error <= target:
+        return None
+    if tolerance <= LEAST or min(error * 2, LOST) > min(coarser, default=math.inf):
+        give_up(run, "A finer march on cells did not lower the error.")
+    elif growth > 1.3:
+        enough = tolerance * target / min(error, 1) / 10
+        tolerance = max(tolerance / growth ** _power(statement), enough, LEAST)
+        return March(tolerance, span, growth * work / 2, sizes)
+    return None
+
+
+def _loosened(run: Run, statement: Statement, march: March, ahead: float, size: float) -> March:
+    """If the work `ahead` at this pace, or the `size` of the factors, is too much."""
+    excess = ahead / max(affordable(run), 1) * (march.work > march.planned)
+    factor = np.clip(max(excess, 2 * size / MOST_BYTES) ** _power(statement), 1, 2)
+    return march._replace(tolerance=min(float(factor) * march.tolerance, LOOSEST))
+
+
+def _longest(solved: Solved, is_first: bool) -> float:
+    """In a longer span, a disturbance could grow more than the units can follow."""
+    points, rng = solved.system.points, np.random.default_rng(0)
+    slopes, problem = solved.system.terms[0].slopes, points.statement.problem
+    volumes = points.grid.volumes.ravel()
+    places = rng.choice(len(volumes), FROZEN_POINTS * (1 + 5 * is_first), p=volumes / volumes.sum())
+    chosen = slopes.reshape(*slopes.shape[:3], -1)[..., places].transpose(3, 1, 0, 2)
+    frozen = [dict(zip(points.statement.equation.indices, each, strict=True)) for each in chosen]
+    if is_first and solved.has_settled and (doubt := hadamard(problem, frozen, lambda: rng)):
+        raise FloatingPointError(doubt.message)
+    return VISIBLE_GROWTH / (fastest_growth(problem.domain, frozen, lambda: rng) + 1e-300)

@@ -1,0 +1,107 @@
+"""One solve on a mesh: its start, what it costs, and the verdict on what it finds."""
+
+import math
+
+import numpy as np
+
+from jaxpinn.adaptivity.meshing import Ending
+from jaxpinn.adaptivity.stopping import Stopping
+from jaxpinn.estimators.mesh_error import Tally
+from jaxpinn.estimators.mesh_verdict import judge
+from jaxpinn.estimators.results import Answer
+from jaxpinn.loss.mesh_collocation import Collocation
+from jaxpinn.loss.statement import Statement
+from jaxpinn.models.mosaic import Mosaic, Sheet
+from jaxpinn.optimisers import mesh_newton
+from jaxpinn.optimisers.mesh_newton import Solved
+from jaxpinn.optimisers.mesh_start import starts
+from jaxpinn.training.budget import Cost, Share
+from jaxpinn.training.run import Run
+
+UNIT = Cost("mesh", 3e7, compiling=0)  # about a millisecond
+MOST_BYTES = 3e9  # of one factorisation; the estimate's and the rows take as much again
+SPARE = 0.75  # of the time that is left, for work whose cost is only predicted
+ENDURANCE = 10  # times the patience, which stands in for a time limit if there is none
+
+
+def solve_mesh(run: Run, statement: Statement, goal: float) -> Solved:
+    meshing, march = run.meshing, run.meshing.march
+    mesh, last = statement.mesh(meshing.tree, march and march.span), meshing.last
+    before = march.sheets[-1] if march and march.sheets else None
+    points = Collocation(statement, mesh, statement.degree, meshing.constants, before)
+    if last and meshing.trust is not None:
+        points.inherit(last.mesh, meshing.trust)
+    sizes = march.sizes if march else np.zeros(statement.fields)
+    covers = last and (last.mesh.low <= mesh.low).all() and (last.mesh.high >= mesh.high).all()
+    return mesh_newton.solve(points, starts(points, last if covers else None), sizes, goal)
+
+
+def work_of(solved: Solved) -> float:
+    """In `UNIT`s, by a model, so that it is the same on every machine."""
+    points = solved.system.points
+    cells, fields, units = points.shape
+    products = points.grid.kept.shape[1] * units * fields * len(points.statement.equation.indices)
+    in_cells = cells * (solved.factorisations + solved.steps + 2) * (64 * products + 1e7)
+    return (in_cells + (solved.factorisations + 0.4) * solved.inverse.flops) / UNIT.flops + 10
+
+
+def charge(run: Run, solved: Solved) -> None:
+    state, points, work = run.state, solved.system.points, work_of(solved)
+    state.meshing = run.meshing.but(work=work)
+    state.account.steps += solved.steps
+    state.account.flops += work * UNIT.flops
+    run.budget.clock.charge(UNIT, math.ceil(work))
+    state.history.append(
+        {
+            "step": state.account.steps,
+            "seconds": round(run.budget.clock.now, 3),
+            "stage": len(state.stages) - 1,
+            "loop": state.stages[-1].loops,
+            "window": len(march.sheets) if (march := run.meshing.march) else 0,
+            "weights": math.prod(points.shape),
+            "points": len(points.grid.cells),
+            "optimiser": "gauss_newton",
+            "loss": loss if math.isfinite(loss := solved.system.loss) else None,
+            "stop": "no_descent" if solved.has_settled else "steps_spent",
+            "cells": len(points.mesh),
+        }
+    )
+
+
+def count_loop(run: Run, solved: Solved) -> None:
+    """In the report of the stage, whose mean residual is that on its first mesh."""
+    stage, grid = run.state.stages[-1], solved.system.points.grid
+    if not stage.loops:
+        sizes = np.linalg.norm(solved.system.terms[0].values, axis=0)
+        stage = stage._replace(mean_residual=float(np.average(sizes, weights=grid.volumes)))
+    run.state.stages[-1] = stage._replace(loops=stage.loops + 1, points=len(grid.cells))
+
+
+def affordable(run: Run, late: bool = False) -> float:
+    """The work that is left to do."""
+    granted = run.budget.grant_late(UNIT) if late else run.budget.grant(Share.ALL, UNIT)
+    if run.budget.is_limited():
+        return granted
+    return (ENDURANCE * Stopping.patience - run.state.account.flops) / UNIT.flops
+
+
+def wanted(run: Run, ahead: float = 0.0) -> float:
+    """The error at which to stop, before so much further work."""
+    flops, eps = run.state.account.flops + ahead * UNIT.flops, float(np.finfo(float).eps)
+    return run.stop_at or max(Stopping().wanted(eps, run.budget.is_limited(), flops), 100 * eps)
+
+
+def keep_answer(run: Run, statement: Statement, sheets: tuple[Sheet, ...], tally: Tally) -> Answer:
+    """Judge a function of the problem itself, and keep it if it is the best."""
+    best, mosaic = run.state.answer, Mosaic(statement.problem.scope.numbers, sheets)
+    is_first = not best or best.verdict.status != "converged"
+    answer = judge(statement, mosaic, tally, run.tolerance, thoroughly=is_first)
+    run.state.answer = answer if not best or answer.error <= best.error else best
+    return answer
+
+
+def give_up(run: Run, cause: str) -> None:
+    best = run.state.answer
+    is_found = best and best.verdict.status == "converged"
+    ending = Ending.SPENT if is_found else Ending.LOST
+    run.state.meshing = run.meshing.but(ending=ending, cause=cause)
