@@ -129,6 +129,7 @@ class Benchmark:
                 "probes.race:race",
                 problem=problem,
                 dtype=dtype,
+                cells="never",  # a mesh is solved on the host
                 seconds=round(min(self.seconds, affordable), 1),
                 **self.sizes.network,
             )

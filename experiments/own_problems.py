@@ -21,6 +21,11 @@ FURTHER = (
     *("drum", "twisted_triangle", "reaction_waves", "cooling_cube", "short_waves", "ripples"),
     *("hidden_source", "viscosity_range", "two_scales"),
 )
+PLANES = {  # by their time limits
+    20: ("corner", "boundary_layer", "plane_waves", "hot_spot", "pendulum", "robertson"),
+    60: ("bumps", "membrane", "cavity"),
+    150: ("phase_fronts", "shock_fronts"),
+}
 GROUPS: dict[str, dict[str, dict[str, Any]]] = {
     "everyday": {name: {"case": f"everyday.{name}", "seconds": 60} for name in EVERYDAY},
     "plain": {
@@ -35,7 +40,12 @@ GROUPS: dict[str, dict[str, dict[str, Any]]] = {
             "seconds": 120,
         },
     },
-    "thin": {"thin_shock": {"case": "plain.thin_shock", "seconds": 600}},
+    "planes": {
+        name: {"case": f"planes.{name}", "seconds": seconds}
+        for seconds, names in PLANES.items()
+        for name in names
+    },
+    "thin": {"thin_shock": {"case": "plain.thin_shock", "seconds": 60}},
     "further": {
         **{name: {"case": f"further.{name}", "seconds": 60} for name in FURTHER},
         **{

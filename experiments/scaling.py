@@ -1,4 +1,4 @@
-"""How time and memory grow with the points and the weights, on Burgers' equation in float64.
+"""How time and memory grow with the points and the weights, in float64.
 
 python -m experiments.scaling --output=runs/scaling
 """
@@ -15,6 +15,7 @@ from experiments.harness.tables import Table, ratio, text
 from experiments.harness.worker import Result
 
 FACTORS = 1, 10, 100
+MESHES = 16, 160, 1600, 2400  # cells
 TINY = {"width": 4, "depth": 2, "points": 64}
 LARGE_NETWORKS = {
     "3 x 64": {"width": 64, "depth": 3, "points": 5000, "steps": 5},
@@ -84,10 +85,22 @@ def large_networks(cells: Cells) -> Table:
     return Table("large", "Gauss-Newton on large networks", "From random weights.", rows)
 
 
+def meshes(cells: Cells) -> Table:
+    rows = []
+    for count in MESHES[: 1 if SMALL.value else None]:
+        result = cells.measure(f"Mesh of {count}", "probes.meshes:solve_time", cells=count)
+        shown = {"Weights": "weights", "Seconds": "seconds", "Peak MB": "peak_mb"}
+        shown |= {"ms for a million points": "evaluation_ms"}
+        rows.append({"Cells": count} | {title: result.get(key) for title, key in shown.items()})
+    return Table("meshes", "A solve on a mesh", "Helmholtz's equation in a square.", rows)
+
+
 def start_up(cells: Cells) -> Table:
     options = [f"--{name}={value}" for name, value in TINY.items() if SMALL.value]
     result = cells.measure(
-        _named("Start-up"), "probes.command_line:start_up", flags=["--problem=burgers_1", *options]
+        _named("Start-up"),
+        "probes.command_line:start_up",
+        flags=["--problem=burgers_1", "--cells=never", *options],
     )
     rows = [
         {"Run": "First", "Seconds": result.get("first_run_seconds")},
@@ -136,6 +149,7 @@ TABLES = {
     "steps": step_times,
     "evaluation": evaluation_times,
     "large": large_networks,
+    "meshes": meshes,
 }
 CELLS = driver.define_subset("cells", TABLES, "The groups of cells to measure.")
 SMALL = flags.DEFINE_boolean("small", False, "Tiny sizes, to check that everything runs.")

@@ -6,7 +6,7 @@ from typing import Any
 from experiments.harness.cells import Cells
 from experiments.harness.tables import Table
 
-SHOWN = "error", "estimate", "status", "seconds", "stages", "windows", "weights", "fitted"
+SHOWN = "error", "estimate", "status", "seconds", "stages", "windows", "cells", "weights", "fitted"
 NOTE = "Relative L2 errors, from one run each. Seconds include compilation and the verdict."
 
 

@@ -26,6 +26,7 @@ def solve_case(case: str, seconds: float, seed: int = 0, **arguments: Any) -> di
         "seconds": solution.seconds,
         "stages": len(state.stages),
         "windows": len(state.partition.networks.cells),
-        "weights": solution.snapshot.params[0].size,
+        "weights": solution.snapshot.counts.weights,
+        "cells": solution.snapshot.counts.cells,
         "fitted": "; ".join(fits) or None,
     }

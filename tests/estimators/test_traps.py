@@ -115,8 +115,8 @@ def test_a_trap_is_unconverged_with_its_cause_and_place(small, build):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("build", [t for t in TRAPS if t not in (unstable_start, trace_product)])
-def test_the_default_recipe_falls_into_no_trap(build, seed):
-    assert jp.solve(build(), seed=seed, time_limit=15).status == "unconverged"
+def test_a_trained_network_falls_into_no_trap(build, seed):
+    assert jp.solve(build(), seed=seed, time_limit=15, cells="never").status == "unconverged"
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import orbax.checkpoint as ocp
 import pytest
+from scipy.special import eval_legendre
 
 import jaxpinn as jp
 from jaxpinn.problems import CATALOGUE
@@ -135,3 +136,20 @@ def test_format_5_is_read_as_the_manual_says(heat_error):
     assert (
         by_hand == pytest.approx(solution(x=0.3, t=1.0), rel=1e-9) and heat_error(solution) < 1e-6
     )
+
+
+def test_format_6_is_read_as_the_manual_says(heat_error):
+    """A cell of the last span, evaluated with NumPy from the named arrays alone."""
+    (folder,) = (RELEASED / "format_6" / "checkpoints").iterdir()
+    mesh = json.loads((folder / "description" / "metadata").read_text())["contents"]["solution"][
+        "mesh"
+    ]
+    arrays = ocp.StandardCheckpointHandler().restore(folder / "arrays")
+    (centre, half), (weights,) = (
+        np.asarray(arrays[f"solution.{n}"])[-1] for n in ("frames", "weights")
+    )
+    degrees = np.array([(n - k, k) for n in range(mesh["degree"] + 1) for k in range(n + 1)])
+    units = np.prod(np.sqrt(2 * degrees + 1) * eval_legendre(degrees, [0.3, -0.6]), axis=1)
+    solution, (x, t) = jp.load(RELEASED / "format_6"), centre + half * [0.3, -0.6]
+    assert solution(x=x, t=t) == pytest.approx(weights @ units, rel=1e-12)
+    assert solution.status == "converged" and heat_error(solution) < 1e-6

@@ -1,0 +1,42 @@
+"""The cost of one solve on an even mesh, and of evaluating its answer."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from experiments.cases.planes import plane_waves
+from experiments.harness.timing import median_ms
+from jaxpinn.backend.devices import few_blas_threads, precision
+from jaxpinn.cli.process import prepare
+from jaxpinn.geometry.tree import LEAF, Tree
+from jaxpinn.loss.mesh_collocation import Collocation
+from jaxpinn.loss.space import Setup
+from jaxpinn.loss.statement import Statement
+from jaxpinn.models.evaluation import MosaicEvaluator
+from jaxpinn.models.mosaic import Mosaic
+from jaxpinn.optimisers.mesh_newton import solve
+from jaxpinn.recipes import Recipe
+
+POINTS = 10**6
+
+
+@precision("float64")
+def solve_time(cells: int) -> dict[str, Any]:
+    """Helmholtz's equation, from placing the points to the last step, without compilation."""
+    prepare(cache=False)
+    problem, tree = plane_waves().problem, Tree((LEAF,), 2)
+    statement = Statement(Setup(problem, Recipe(), None, {}, "float64"))
+    while (count := len(tree.sides)) < cells:
+        is_early = np.arange(count)[:, None] < cells - count
+        tree = tree.changed(is_early & (tree.sides.argmax(axis=1)[:, None] == np.arange(2)))
+    with few_blas_threads(1):
+        for each in Tree((LEAF,), 2), tree:
+            began = time.perf_counter()
+            points = Collocation(statement, statement.mesh(each), statement.degree, {})
+            weights = solve(points, [np.zeros(points.shape)], np.ones(1), 1e-10).system.weights
+    seconds, mosaic = time.perf_counter() - began, Mosaic({}, (points.sheet(weights),))
+    evaluate = MosaicEvaluator(statement.shapes, problem.scope.lookup("u"))
+    coords = np.random.default_rng(0).random((2, POINTS))
+    evaluating = median_ms(lambda: evaluate(mosaic, coords, None), 3)
+    return {"weights": weights.size, "seconds": seconds, "evaluation_ms": evaluating}

@@ -1,0 +1,83 @@
+"""A mesh's rows against finite differences, and their factors against products."""
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxpinn as jp
+from jaxpinn.geometry.tree import LEAF, Tree
+from jaxpinn.linalg.mesh_rows import Weighted
+from jaxpinn.linalg.mesh_system import System
+from jaxpinn.loss.mesh_collocation import Collocation
+from jaxpinn.loss.space import Setup
+from jaxpinn.loss.statement import Statement
+
+SQUARE, DISK = jp.Box(x=(0, 1), y=(0, 1)), jp.Ball(0.3, x=0.45, y=0.5)
+INCLUSION = jp.Problem(
+    lambda u, u_laplacian, k: k * u_laplacian - u**3,
+    SQUARE,
+    [
+        jp.Condition(lambda u, u_n, x: u_n + u**2 - x, at="boundary"),
+        jp.Interface(lambda u: u, lambda k, u_n: k * u_n, between=("disk", "rest")),
+    ],
+    constants={"k": jp.Piecewise(disk=5, rest=1)},
+    regions={"disk": DISK, "rest": SQUARE - DISK},
+)
+WAVES = jp.Problem(
+    lambda u, v, u_t, v_tt, u_xx, v_x: (u_t - u_xx + v * v_x, v_tt + jnp.sin(u)),
+    jp.Box(x=(0, 1), t=(0, 1)),
+    [jp.Condition(lambda u, v, v_t: (u - 1, v, v_t), at={"t": 0}), jp.Periodic("x")],
+    fields=("u", "v"),
+)
+
+
+def system_of(problem, splits, span=None):
+    statement = Statement(Setup(problem, jp.Recipe(), None, {}, "float64"))
+    tree, rng = Tree(splits, 2), np.random.default_rng(0)
+
+    def collocated(span, before=None):
+        points = Collocation(statement, statement.mesh(tree, span), 6, {}, before)
+        return points, rng.normal(size=points.shape) / (1 + points.network.degrees.sum(axis=1)) ** 3
+
+    points, weights = collocated(span and (0, span[0]))
+    if span:
+        points, weights = collocated(span, points.sheet(weights))
+    points.trust = rng.uniform(0.5, 1, len(points.mesh))
+    terms = points.linearised(weights)
+    return System(Weighted(points, terms, np.ones(statement.fields)), weights, terms)
+
+
+@pytest.fixture(
+    params=[
+        (INCLUSION, (0, 1, LEAF, 0, LEAF, LEAF, LEAF)),
+        (WAVES, (LEAF,), (0.2, 0.3)),  # a cell that is its own neighbour
+        (WAVES, (0, LEAF, 0, LEAF, LEAF), (0.2, 0.3)),
+    ],
+    ids=["regions", "one periodic cell", "a later span"],
+)
+def system(request, x64):
+    return system_of(*request.param)
+
+
+def test_the_products_are_the_slopes_of_the_residual_and_the_factors_invert_them(system):
+    rng = np.random.default_rng(1)
+    step, load = rng.normal(size=system.weights.shape), rng.normal(size=len(system.residual))
+    ahead, behind = (system.at(system.weights + size * step).residual for size in (1e-7, -1e-7))
+    change = system.times(step)
+    assert np.linalg.norm((ahead - behind) / 2e-7 - change) < 1e-6 * np.linalg.norm(change)
+    assert load @ change == pytest.approx(np.vdot(system.transposed_times(load), step), rel=1e-10)
+    for degree in 6, 4:
+        inverse = system.factorised(degree)
+        low = step * (system.points.network.degrees.sum(axis=1) <= degree)
+        change = inverse.rows * system.times(low)
+        again = inverse.rows * system.times(inverse(system.transposed_times(change)))
+        assert np.linalg.norm(again - change) < 1e-5 * np.linalg.norm(change)
+
+
+def test_the_factors_grow_nearly_as_the_cells_do(x64):
+    problem = jp.Problem(lambda u_laplacian: u_laplacian, SQUARE, [jp.Dirichlet(1, at="boundary")])
+    tree, sizes = Tree((LEAF,), 2), []
+    for _ in range(4):
+        tree = tree.changed(np.ones(tree.sides.shape, bool))
+        sizes.append(system_of(problem, tree.splits).factorised().size)
+    assert sizes[3] < 2 * 16 * sizes[1]
