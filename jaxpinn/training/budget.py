@@ -26,6 +26,7 @@ class Cost(NamedTuple):
     program: Hashable
     flops: float  # zero if they are not known
     compiling: float = 1.0  # beside that of the first program
+    fading: float = 0.75  # the weight that each charge leaves to those before, in its pace
 
 
 class Share(enum.IntEnum):
@@ -65,8 +66,8 @@ class Clock:
             self.first_program = self.first_program or compiling * bool(cost.compiling)
             self._spent[cost.program] = 0.0, 0.0
             return
-        earlier = self._spent[cost.program]
-        self._spent[cost.program] = 0.75 * earlier[0] + seconds, 0.75 * earlier[1] + units
+        before, done = (cost.fading * each for each in self._spent[cost.program])
+        self._spent[cost.program] = before + seconds, done + units
         if typical and cost.flops and units and seconds:
             self._flops = math.sqrt(self._flops * cost.flops * units / seconds)
 

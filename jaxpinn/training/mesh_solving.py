@@ -18,7 +18,7 @@ from jaxpinn.optimisers.mesh_start import starts
 from jaxpinn.training.budget import Cost, Share
 from jaxpinn.training.run import Run
 
-UNIT = Cost("mesh", 3e7, compiling=0)  # about a millisecond
+UNIT = Cost("mesh", 3e7, compiling=0, fading=0.99)  # about a millisecond; solves can be tiny
 MOST_BYTES = 3e9  # of one factorisation; the estimate's and the rows take as much again
 SPARE = 0.75  # of the time that is left, for work whose cost is only predicted
 ENDURANCE = 10  # times the patience, which stands in for a time limit if there is none
