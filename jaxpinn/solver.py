@@ -111,15 +111,16 @@ def _solve(
     replay: Earlier = None,
     **given: Any,
 ) -> list[Solution]:
-    earlier = _record_of("init", init), _record_of("replay", replay)
-    given["from_network"] = earlier[0] is not None and not earlier[0].state.is_on_mesh
+    start, script = _record_of("init", init), _record_of("replay", replay)
+    is_trained = start is not None and not start.state.is_on_mesh
+    given["from_network"] = is_trained or (script is not None and not script.state.meshing)
     options = Options(problem, **given)
     clock = Clock(options.time_limit if replay is None else float("inf"))
     with precision(options.dtype), few_blas_threads(), contextlib.ExitStack() as stack:
         if options.dtype == "float64" and (notice := single_precision(options.problem)):
             warnings.warn(notice, stacklevel=3)
         seeds = Seeds(*as_saved(problem, options, given, folders), folders)
-        seeds.start(clock, *earlier)
+        seeds.start(clock, start, script)
         signals = stack.enter_context(deferred_signals())
         top = seeds.claim(stack, parent)
         if flagfile:

@@ -42,10 +42,8 @@ class Display:
             self.bar.stop()
 
     def update(self, state: State) -> None:
-        account, parts = (
-            state.account,
-            _on_mesh(state) if state.is_on_mesh else self._trained(state),
-        )
+        account = state.account
+        parts = _on_mesh(state) if state.is_on_mesh else self._trained(state)
         total = self.time_limit if math.isfinite(self.time_limit) else None
         self.bar.update(
             self.line, description="  ".join(parts), total=total, completed=account.seconds

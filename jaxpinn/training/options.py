@@ -17,7 +17,7 @@ CELLS = "cells"  # the variant of a problem that is for a mesh
 
 
 class Options:
-    """The arguments are those of `solve`, and whether its `init` is a trained network."""
+    """The arguments are those of `solve`, and whether it starts from or replays a network."""
 
     def __init__(
         self,
