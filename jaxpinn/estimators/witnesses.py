@@ -19,6 +19,7 @@ class Witnesses(NamedTuple):
     face: Face
     nodes: Nodes  # each weighs as much as the box that it stands for
     axes: np.ndarray  # by coordinate, whether the feature is narrow along it
+    is_step: bool  # in the equation, whose place within a cell no degree of units would show
 
 
 def witnesses_of(statement: Statement, jets: Jets | None = None) -> Iterator[Witnesses]:
@@ -41,4 +42,6 @@ def witnesses_of(statement: Statement, jets: Jets | None = None) -> Iterator[Wit
             nodes = Nodes(coords, normals, volumes, volumes).taken(kept)
             shortest = boxes.sides.min(axis=1)
             axes = shortest <= shortest.min() ** 0.5
-            yield Witnesses(number, face, nodes, axes | bool(face.patches))
+            yield Witnesses(
+                number, face, nodes, axes | bool(face.patches), profile.may_jump and not number
+            )

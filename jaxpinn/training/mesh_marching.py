@@ -51,7 +51,7 @@ def refine(run: Run, solved: Solved, found: Indicators) -> None:
     points, march = solved.system.points, run.meshing.march
     statement, sheet = points.statement, points.sheet(solved.system.weights)
     assert march is not None and statement.time is not None
-    (start, end), last = march.span, statement.domain.bounds["t"][1]
+    (start, end), (first, last) = march.span, statement.domain.bounds["t"]
     logger.debug("%d cells to t = %.3g by %.1e: %s", len(points.mesh), end, end - start, solved)
     marching = Marching(march.tolerance, sheet.degree, statement.time)
     march = march._replace(work=march.work + work_of(solved))
@@ -76,13 +76,15 @@ def refine(run: Run, solved: Solved, found: Indicators) -> None:
         run.state.meshing = run.meshing.but(march=None, levels=levels, last=None)
         return
     spans = math.ceil((last - start) / (length := min(length, 0.8 * longest)) - 0.1)
-    if start == end:
-        march = _loosened(run, statement, march, spans * work_of(solved), solved.inverse.size)
+    if start == end:  # spans that are short only for a while, as at a jump, predict nothing
+        ahead = min(spans * work_of(solved), march.work * (last - end) / (end - first))
+        ahead *= length < 1.5 * (end - march.span[0])
+        march = _loosened(run, statement, march, ahead, solved.inverse.size)
     span = start, (start + (last - start) / spans if spans > 1 else last)
     run.state.meshing = run.meshing.but(march=march._replace(span=span))
     place = worst_place(statement.domain, points.mesh, found)
     weights = sum(each.weights.size for each in march.sheets)
-    if length < SHORTEST * max(abs(start), SHORTEST * np.ptp(statement.domain.bounds["t"])):
+    if length < SHORTEST * max(abs(start), SHORTEST * (last - first)):
         give_up(run, f"A march on cells could not go on {place}, where the solution may blow up.")
     elif solved.inverse.size > MOST_BYTES or weights > MOST_WEIGHTS or _is_hopeless(run, march):
         give_up(run, f"A march on cells needed too many of them {place}.")
