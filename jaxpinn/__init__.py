@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from jaxpinn.loading import load as load
     from jaxpinn.models.networks import MLP as MLP
     from jaxpinn.pde.conditions import Condition as Condition
-    from jaxpinn.pde.conditions import Data as Data
     from jaxpinn.pde.conditions import Dirichlet as Dirichlet
     from jaxpinn.pde.conditions import Integral as Integral
     from jaxpinn.pde.conditions import Interface as Interface
@@ -25,8 +24,9 @@ if TYPE_CHECKING:
     from jaxpinn.pde.conditions import Periodic as Periodic
     from jaxpinn.pde.constants import Piecewise as Piecewise
     from jaxpinn.pde.constants import Range as Range
-    from jaxpinn.pde.constants import Unknown as Unknown
+    from jaxpinn.pde.measurements import Data as Data
     from jaxpinn.pde.problem import Problem as Problem
+    from jaxpinn.pde.unknowns import Unknown as Unknown
     from jaxpinn.recipes import RECIPES as RECIPES
     from jaxpinn.recipes import Recipe as Recipe
     from jaxpinn.solution import Solution as Solution
@@ -39,14 +39,15 @@ _EXPORTS = {
     "advice": ["advise"],
     "pde.conditions": [
         "Condition",
-        "Data",
         "Dirichlet",
         "Integral",
         "Interface",
         "Neumann",
         "Periodic",
     ],
-    "pde.constants": ["Piecewise", "Range", "Unknown"],
+    "pde.constants": ["Piecewise", "Range"],
+    "pde.measurements": ["Data"],
+    "pde.unknowns": ["Unknown"],
     "errors": ["InputError", "StorageError"],
     "geometry": ["Ball", "Box", "Polygon"],
     "loading": ["load"],

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxpinn import fitted
 from jaxpinn.backend.devices import precision
 from jaxpinn.errors import InputError, require_choice
 from jaxpinn.io.workdir import PLOTS, RESULT, Workdir
@@ -20,6 +21,7 @@ from jaxpinn.reporting import report
 from jaxpinn.training.state import Record
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 CHUNK = 2**18  # points held at once, beyond the arguments and the result
@@ -60,15 +62,40 @@ class Solution:
     @cached_property
     def constants(self) -> dict[str, float]:
         """The constants that are numbers, and the fitted value of each unknown one."""
-        fitted = [name for name in self.scope.unknowns if name not in self.scope.unknown_fields]
-        return self.snapshot.constants | {name: float(self(name)) for name in fitted}
+        names = self.scope.unknown_constants
+        return self.snapshot.constants | {name: float(self(name)) for name in names}
+
+    @property
+    def covariance(self) -> "pd.DataFrame":
+        """Of the unknown constants, by their names: `covariance["a"]["b"]`."""
+        return fitted.covariance_table(self.scope, self._covariance)
+
+    def uncertainty(self, name: str, /, **coordinates: Any) -> np.ndarray:
+        """The standard error of an unknown field at points, or of a law at values of its field."""
+        require_choice("unknown", name, self.scope.unknowns)
+        if name in self.scope.laws:
+            given = self._law_arguments(name, coordinates)
+            return fitted.law_band(self.scope, name, given[0], self._covariance, given[1])
+        arrays = self._broadcast(self._unneeded(name) | coordinates)
+        self._refuse_beyond_bounds(coords := np.reshape(arrays, (len(arrays), -1)))
+        return fitted.field_band(self.scope, name, self._covariance, coords).reshape(
+            arrays[0].shape
+        )
+
+    def law_range(self, name: str) -> np.ndarray:
+        """The least and the largest value of the field of an unknown law, which is NaN beyond."""
+        require_choice("law", name, self.scope.laws)
+        assert isinstance(self.snapshot, Mosaic)
+        return fitted.law_range(self.scope, name, self.snapshot.sheets[0].unknowns)
 
     def __call__(self, name: str | None = None, /, **coordinates: Any) -> np.ndarray:
         """A field (by default the only one, or u), definition, unknown or derivative, broadcast.
 
         It is NaN at points that lie within the domain's bounds but not in it, as in a hole, and
-        at times beyond those `reached`.
+        at times beyond those `reached`. An unknown law takes its field in place of coordinates.
         """
+        if name in self.scope.laws and self.scope.laws[name] in coordinates:
+            return fitted.law_at(self.scope, name, *self._law_arguments(name, coordinates))
         return self.evaluate(self.snapshot, name, coordinates)
 
     def evaluate(
@@ -121,6 +148,18 @@ class Solution:
             if (workdir.path / RESULT).exists():
                 report.write(self, workdir, plots=(workdir.path / PLOTS).exists())
 
+    @property
+    def _covariance(self) -> np.ndarray:
+        answer, count = self.record.state.answer, sum(each.size for each in self.scope.series)
+        is_known = answer and answer.covariance is not None
+        return answer.covariance if is_known else np.full((count, count), np.nan)  # type: ignore[union-attr, return-value]
+
+    def _law_arguments(self, name: str, given: dict[str, Any]) -> tuple[np.ndarray, Any]:
+        if list(given) != [field := self.scope.laws[name]]:
+            raise InputError(f"The law {name} takes {field} alone; got {list(given)}.")
+        assert isinstance(self.snapshot, Mosaic)
+        return self.snapshot.sheets[0].unknowns, given[field]
+
     def _last_time(self, snapshot: Snapshot | Mosaic) -> float:
         time = self.domain.time
         end = snapshot.high[time]
@@ -129,14 +168,14 @@ class Solution:
     def _evaluator(self, name: str, snapshot: Snapshot | Mosaic) -> Callable[..., np.ndarray]:
         size = snapshot.size if isinstance(snapshot, Snapshot) else None
         if (name, size) not in self._evaluators:
-            fitted = name in self.scope.unknowns
-            expression = self.scope.derivative(name, []) if fitted else self.scope.lookup(name)
+            is_fitted = name in self.scope.unknowns
+            expression = self.scope.derivative(name, []) if is_fitted else self.scope.lookup(name)
             if expression.uses_normal:
                 raise InputError(f"{name} needs a boundary; name the derivative, such as u_x.")
             self._evaluators[name, size] = (
                 Evaluator(self._model.resized(size), expression)
                 if size
-                else MosaicEvaluator(self.scope.regions, expression)
+                else MosaicEvaluator(self.scope.regions, self.scope.expansions, expression)
             )
         return self._evaluators[name, size]
 
@@ -144,6 +183,8 @@ class Solution:
         """Values for the coordinates that an unknown does not vary with, and so may be left out."""
         unknown = self.scope.unknowns.get(name) or self.scope.unknowns.get(name.partition("_")[0])
         if unknown is None or (name in self.scope.declared and name not in self.scope.unknowns):
+            return {}
+        if set(unknown.varies_with) & set(self.fields):
             return {}
         bounds = self.domain.bounds.items()
         return {z: low for z, (low, _) in bounds if z not in unknown.varies_with}

@@ -36,7 +36,9 @@ def solve_time(cells: int) -> dict[str, Any]:
             points = Collocation(statement, statement.mesh(each), statement.degree, {})
             weights = solve(points, [np.zeros(points.shape)], np.ones(1), 1e-10).system.weights
     seconds, mosaic = time.perf_counter() - began, Mosaic({}, (points.sheet(weights),))
-    evaluate = MosaicEvaluator(statement.shapes, problem.scope.lookup("u"))
+    evaluate = MosaicEvaluator(
+        statement.shapes, problem.scope.expansions, problem.scope.lookup("u")
+    )
     coords = np.random.default_rng(0).random((2, POINTS))
     evaluating = median_ms(lambda: evaluate(mosaic, coords, None), 3)
     return {"weights": weights.size, "seconds": seconds, "evaluation_ms": evaluating}

@@ -34,6 +34,7 @@ class Findings(NamedTuple):
     weakest: Any  # a disturbance that the problem barely resists, for a residual of norm one
     scatter: Any  # zero unless it is a fit
     leeway: Any  # (quantities,): in a fit, how far a residual of one could move each at one point
+    covariance: Any  # in a fit, of the weights of the unknowns
 
 
 def linearised_error(
@@ -84,6 +85,7 @@ def linearised_error(
         return jnp.abs(push(direction)[quantity, 0]) / jnp.linalg.norm(response)
 
     scatter, leeway = jnp.zeros_like(values), jnp.zeros(len(values), values.dtype)
+    covariance = jnp.zeros((0, 0), values.dtype)
     if fits:  # a few readings show their own sizes poorly, so each also takes its term's mean
         squares = [(part + part.mean(axis=1, keepdims=True)) / 2 for part in by_term(residuals**2)]
         signs = jax.random.rademacher(jax.random.key(0), (RESAMPLES, len(residuals)), params.dtype)
@@ -93,8 +95,13 @@ def linearised_error(
             0
         ]
         scatter = jnp.sqrt(variance / RESAMPLES)
+        moves = steps[:, objective.model.network_size :]
+        covariance = moves.T @ moves / RESAMPLES
         leeway = jax.lax.map(leeway_of, jnp.arange(len(values)))
     influence = by_term(jnp.sum(responses**2, axis=0))[0].sum(axis=0)
     terms = by_term(residuals)
     means = [part @ points.weight for part, points in zip(terms, batch.points, strict=True)]
-    return Findings(terms, means, influence, values, changes[0], changes[1], scatter, leeway)
+    correction, weakest = changes
+    return Findings(
+        terms, means, influence, values, correction, weakest, scatter, leeway, covariance
+    )

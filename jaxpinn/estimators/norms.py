@@ -171,7 +171,9 @@ def _with_unknowns(
         )
     errors[leeway > UNDETERMINED] = np.inf
     uncertainties = errors / (norms + 1e-300)
+    scales = np.repeat(cell.frame.scale[scope.outputs :], [each.size for each in scope.series])
     return found._replace(
+        covariance=findings.covariance * np.outer(scales, scales),
         amplification=max(found.amplification, float(leeway.max())),
         standard_errors=dict(zip(scope.unknowns, errors.tolist(), strict=True)),
         uncertainties=dict(zip(scope.unknowns, uncertainties.tolist(), strict=True)),

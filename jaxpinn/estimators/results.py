@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from jaxpinn.models.mosaic import Mosaic
 from jaxpinn.models.snapshot import Snapshot
 
@@ -36,6 +38,7 @@ class ErrorEstimate(NamedTuple):
     is_all_error: bool = False  # whether correcting the fields would leave next to nothing
     doubts: Sequence[Doubt] = ()
     lost_by: float | None = None  # the end of the first of several cells that is not fitted
+    covariance: np.ndarray | None = None  # of the coefficients of the unknowns
 
 
 @dataclass
@@ -60,3 +63,4 @@ class Answer(NamedTuple):
     snapshot: Snapshot | Mosaic
     verdict: Verdict
     error: float  # the estimate without the noise of any data, by which answers are compared
+    covariance: np.ndarray | None = None  # of the coefficients of its unknowns

@@ -53,7 +53,7 @@ def judge(
         verdict.message = f"{ZERO} the answer may have collapsed to it. {ANOTHER} {verdict.message}"
     if notice and notice not in verdict.message:
         verdict.message += f" {notice}"
-    return Answer(snapshot, verdict, _worst(found, doubts))
+    return Answer(snapshot, verdict, _worst(found, doubts), found.covariance)
 
 
 def has_grown(space: Space, found: ErrorEstimate, earlier: Verdict) -> bool:

@@ -26,6 +26,8 @@ def encode(record: Record) -> tuple[Json, Arrays]:
     state, arrays, answer = record.state, dict[str, np.ndarray](), record.state.answer
     strategy, (purpose, loops, phase, leaves) = state.strategy, state.round
     arrays |= {f"optimiser.{number}": np.asarray(leaf) for number, leaf in enumerate(leaves or ())}
+    if answer and answer.covariance is not None:
+        arrays["covariance"] = answer.covariance
     arrays["grants"] = np.array(state.account.grants, np.int64)
     stages = [
         stage._asdict() | {"snapshot": _put_function(arrays, f"stage{number}", stage.snapshot)}
@@ -84,7 +86,9 @@ def decode(manifest: Json, arrays: Arrays) -> Record:
     )
     if best := training["best"]:
         solution = _any_function(arrays, "solution", manifest["solution"])
-        state.answer = Answer(solution, _verdict(best["verdict"]), float(best["error"]))
+        state.answer = Answer(
+            solution, _verdict(best["verdict"]), float(best["error"]), arrays.get("covariance")
+        )
     return Record(manifest["identity"], manifest["outline"], state, _verdict(manifest["verdict"]))
 
 

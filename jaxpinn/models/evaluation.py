@@ -13,6 +13,7 @@ from jaxpinn.geometry import Regions
 from jaxpinn.models.features import FrozenNetwork
 from jaxpinn.models.model import Frame, Model
 from jaxpinn.models.mosaic import Mosaic
+from jaxpinn.models.series import Expansions
 from jaxpinn.models.snapshot import Snapshot
 
 BATCHES = 2**8, 2**12, 2**18  # the last is for accelerators
@@ -61,8 +62,8 @@ class Evaluator:
 class MosaicEvaluator:
     """An expression of a function on meshes. Each point takes the weights of its cell."""
 
-    def __init__(self, shapes: Regions, expression: Expression) -> None:
-        self.shapes, self.expression = shapes, expression
+    def __init__(self, shapes: Regions, expansions: Expansions, expression: Expression) -> None:
+        self.shapes, self.expansions, self.expression = shapes, expansions, expression
         self._compiled = jax.jit(self._traced, static_argnums=0)
 
     def __call__(self, mosaic: Mosaic, coords: np.ndarray, time: int | None) -> np.ndarray:
@@ -73,16 +74,17 @@ class MosaicEvaluator:
             size = BATCHES[len(own) > BATCHES[0]]
             for start in range(0, len(own), size):
                 part = np.arange(start, start + size).clip(max=len(own) - 1)
-                given = sheet.weights[cells[part]], sheet.mesh.frames[cells[part]]
+                given = sheet.weights[cells[part]], sheet.mesh.frames[cells[part]], sheet.unknowns
                 points = coords[:, own[part]]
                 values[own[part]] = self._compiled(sheet.degree, *given, mosaic.constants, points)
         return values
 
     def _traced(
-        self, degree: int, weights: Any, frames: Any, constants: Any, coords: Any
+        self, degree: int, weights: Any, frames: Any, unknowns: Any, constants: Any, coords: Any
     ) -> jax.Array:
         centres, halves = frames[:, 0].T, frames[:, 1].T
         network, indices = FrozenNetwork(len(coords), degree), sorted(self.expression.indices)
         jet = network.jets(weights, (coords - centres) / halves, halves, indices, jnp)
-        jet = {index: jnp.tile(value, (len(self.shapes) or 1, 1)) for index, value in jet.items()}
+        fitted = zip(indices, self.expansions.jets(unknowns, coords, indices, jnp), strict=True)
+        jet = {i: jnp.vstack([*[jet[i]] * (len(self.shapes) or 1), rows]) for i, rows in fitted}
         return self.expression.on_points(coords, jet, {}, constants)

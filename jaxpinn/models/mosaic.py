@@ -21,6 +21,7 @@ class Sheet(NamedTuple):
     mesh: Mesh
     degree: int
     weights: np.ndarray  # (cells, fields, units)
+    unknowns: np.ndarray = np.zeros(0)  # the coefficients of all that is fitted
 
     @property
     def network(self) -> FrozenNetwork:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from types import ModuleType
 from typing import Any
 
 import jax
@@ -12,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from jaxpinn.autodiff.taylor import Index
+from jaxpinn.autodiff.taylor import Index, Jet
 
 
 @dataclass(frozen=True)
@@ -37,34 +38,74 @@ class Series:
     def size(self) -> int:
         return len(self.degrees)
 
-    def basis(self, low: Any, high: Any, coords: Any, indices: Sequence[Index]) -> dict[Index, Any]:
-        """The jet of each polynomial, (coefficients, points), without the entries that are zero.
+    @property
+    def sizes(self) -> np.ndarray:
+        """Of the polynomials. Higher degrees are smaller, so that a damped step is a smooth one."""
+        return (1.0 + self.degrees.sum(axis=1)) ** -2
 
-        Higher degrees are made smaller, so that a damped step is a smooth one.
-        """
+    def basis(
+        self, low: Any, high: Any, coords: Any, indices: Sequence[Index], xp: ModuleType = jnp
+    ) -> dict[Index, Any]:
+        """The jet of each polynomial, (coefficients, points), without the entries that are zero."""
         count = self.degree + 1
         slopes = {axis: 2 / (high[axis] - low[axis]) for axis in self.axes}
-        powers = {a: _chebyshev(s * (coords[a] - low[a]) - 1, count) for a, s in slopes.items()}
-        sizes = jnp.asarray((1.0 + self.degrees.sum(axis=1, keepdims=True)) ** -2, coords.dtype)
+        powers = {a: _chebyshev(s * (coords[a] - low[a]) - 1, count, xp) for a, s in slopes.items()}
+        sizes = xp.asarray(self.sizes[:, None], coords.dtype)
 
         @cache
         def factor(place: int, order: int) -> jax.Array:
             axis, mix = self.axes[place], chebyshev.chebder(np.eye(count), order).T
-            along = jnp.asarray(mix, coords.dtype) @ powers[axis][: mix.shape[1]]
+            along = xp.asarray(mix, coords.dtype) @ powers[axis][: mix.shape[1]]
             return (slopes[axis] ** order * along)[self.degrees[:, place]]
 
         return {
             index: math.prod(
                 (factor(place, index[axis]) for place, axis in enumerate(self.axes)),
-                start=sizes * jnp.ones_like(coords[0]),
+                start=sizes * xp.ones_like(coords[0]),
             )
             for index in indices
             if sum(index) == sum(index[axis] for axis in self.axes)
         }
 
 
-def _chebyshev(z: jax.Array, count: int) -> jax.Array:
+@dataclass(frozen=True, eq=False)
+class Expansions:
+    """A series over one box for each of several outputs, with all coefficients in one vector."""
+
+    series: tuple[Series, ...]
+    low: np.ndarray
+    high: np.ndarray
+
+    @cached_property
+    def parts(self) -> list[slice]:
+        ends = np.cumsum([0, *(series.size for series in self.series)]).tolist()
+        return [slice(*pair) for pair in itertools.pairwise(ends)]
+
+    def level(self, values: Sequence[float]) -> np.ndarray:
+        """The coefficients of constant outputs."""
+        coefficients = np.zeros(sum(series.size for series in self.series))
+        coefficients[[part.start for part in self.parts]] = values
+        return coefficients
+
+    def bases(self, coords: Any, indices: Sequence[Index], xp: ModuleType = np) -> list[Jet]:
+        return [each.basis(self.low, self.high, coords, indices, xp) for each in self.series]
+
+    def jets(
+        self, coefficients: Any, coords: Any, indices: Sequence[Index], xp: ModuleType = np
+    ) -> Any:
+        """(indices, outputs, points)."""
+        pairs, zero = (
+            list(zip(self.parts, self.bases(coords, indices, xp), strict=True)),
+            0 * coords[0],
+        )
+        rows = [[coefficients[p] @ b[i] if i in b else zero for p, b in pairs] for i in indices]
+        return xp.asarray(rows).reshape(len(indices), len(pairs), len(zero))
+
+
+def _chebyshev(z: Any, count: int, xp: ModuleType) -> Any:
     """The first polynomials, (count, points)."""
+    if xp is np:
+        return chebyshev.chebvander(z, count - 1).T
 
     def following(pair: tuple, _: None) -> tuple:
         return (pair[1], 2 * z * pair[1] - pair[0]), pair[0]

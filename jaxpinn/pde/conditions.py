@@ -1,11 +1,7 @@
-"""Initial, boundary, interface and integral conditions, periodicity and measurements."""
+"""Initial, boundary, interface and integral conditions, and periodicity."""
 
-import os
-import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import cache
 from typing import Any
 
 import jax.numpy as jnp
@@ -16,8 +12,7 @@ from jaxpinn.errors import InputError, require_choice
 from jaxpinn.geometry import Face, Place, faces, interior
 from jaxpinn.geometry.quadrature import Rule, rule
 from jaxpinn.pde.scope import Scope
-from jaxpinn.pde.supports import Between, Integrated, Measured, OnFaces, OppositeSides, weighted
-from jaxpinn.pde.tables import read_table
+from jaxpinn.pde.supports import Between, Integrated, OnFaces, OppositeSides
 from jaxpinn.pde.terms import Term, make_term
 
 
@@ -147,63 +142,6 @@ class Interface:
             residuals.append(combine(lambda first, second, jump: second - first - jump, parts))
         numbered = combine(lambda *values: dict(enumerate(values, 1)), residuals)
         return make_term(name, numbered, Between(places, self.between), scope)
-
-
-class Data:
-    """Measurements: a file or dict with a column for each coordinate and each measured field."""
-
-    def __init__(self, source: str | os.PathLike | Mapping[str, Any]) -> None:
-        self._read = cache(lambda *names: read_table(source, *names))
-
-    def term(self, name: str, scope: Scope, equation: Expression) -> Term:
-        known = *scope.fields, *scope.unknown_fields
-        table = self._read(scope.domain.names, known, tuple(scope.definitions))
-        measured = [field for field in known if field in table.columns]
-        for label in table.ignored:
-            if reason := self._reason_to_refuse(label, scope, measured):
-                raise InputError(f"{table.source} has a column {label!r}, {reason}.")
-        if not measured:
-            raise InputError(f"{table.source} has no column for a field among {scope.fields}.")
-        coords = np.stack([table.columns[coordinate] for coordinate in scope.domain.names])
-        table.refuse_rows(scope.domain.outside(coords), f"the point is outside {scope.domain}")
-        misfits = [combine(jnp.subtract, [scope.lookup(f), column(f)]) for f in measured]
-        points = weighted(coords[:, None], {f: table.columns[f][None] for f in measured})
-        names = tuple(f"{name}[{field}]" for field in measured)
-        return Term(names, gather(misfits), Measured(points))
-
-    @classmethod
-    def _reason_to_refuse(cls, label: str, scope: Scope, measured: list[str]) -> str | None:
-        """Why a column that was not read looks as if it was meant to be."""
-        if cls._is_derived(label, scope):
-            return (
-                "which names a derivative or a definition, and Data takes readings of fields only. "
-                "Remove or rename the column. To fit its readings, add a field for them, with an "
-                "equation that defines it"
-            )
-        for field in () if label in scope.declared else (*scope.fields, *scope.unknown_fields):
-            if field not in measured and re.match(rf"{field}[\W_]", label):
-                return (
-                    f"but none for the field {field}. Name it {field!r}, with any unit in "
-                    "brackets, or remove it"
-                )
-        return None
-
-    @staticmethod
-    def _is_derived(label: str, scope: Scope) -> bool:
-        """Whether a label, in any letter case, is a definition or a derivative (u_x or du/dx)."""
-        label = re.sub(r"^[d∂](\w+)/[d∂](\w+)$", r"\1_\2", label)
-        spellings = {
-            base + case(label[len(base) :])
-            for base in (*scope.fields, *scope.unknown_fields, *scope.definitions)
-            for case in (str, str.lower, str.upper)
-            if f"{label}_".lower().startswith(f"{base}_".lower())
-        }
-        plain = {*scope.declared} - {*scope.definitions}
-        for spelling in () if label in plain else spellings - plain:
-            with suppress(InputError):
-                scope.lookup(spelling)
-                return True
-        return False
 
 
 def lower_derivatives(

@@ -1,28 +1,12 @@
 """Constants that are more than a number: fitted, ranged, or different in each region."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from jaxpinn.errors import InputError, finite_number
+from jaxpinn.errors import finite_number
 from jaxpinn.geometry.shapes import interval
-
-
-@dataclass(frozen=True)
-class Unknown:
-    """A constant to fit, from a guess; with `varies_with`, a function of those coordinates."""
-
-    guess: float
-    _: KW_ONLY
-    positive: bool = False
-    varies_with: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        names = [self.varies_with] if isinstance(self.varies_with, str) else self.varies_with
-        object.__setattr__(self, "varies_with", tuple(dict.fromkeys(names)))
-        object.__setattr__(self, "guess", finite_number("An Unknown's guess", self.guess))
-        if self.positive and self.guess <= 0:
-            raise InputError(f"A positive Unknown needs a positive guess; got {self.guess}.")
+from jaxpinn.pde.unknowns import Unknown
 
 
 @dataclass(frozen=True)
@@ -75,7 +59,9 @@ def describe(value: Constant) -> Any:
     """A constant as JSON."""
     if isinstance(value, Piecewise):
         return ["Piecewise", {region: describe(piece) for region, piece in value.values.items()}]
-    return value if isinstance(value, float | int) else [type(value).__name__, asdict(value)]
+    if isinstance(value, float | int):
+        return value
+    return [type(value).__name__, {k: v for k, v in asdict(value).items() if v is not None}]
 
 
 def rebuild(description: Any) -> Any:

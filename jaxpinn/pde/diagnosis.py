@@ -165,7 +165,7 @@ def _residuals(problem: Problem, coords: np.ndarray, raised: dict[Index, float])
     term, scope = problem.interior, problem.scope
     rows = np.arange(scope.outputs + len(scope.unknowns))[:, None] * np.ones(coords.shape[1])
     weights = (rows < scope.outputs) / (1 + rows)
-    jet = {index: 0.5 + weights * raised.get(index, 0) for index in term.expression.indices}
+    jet = {i: scope.tamed(0.5 + weights * raised.get(i, 0), i) for i in term.expression.indices}
     return np.asarray(
         term.compiled_values(weighted(coords[:, None], {}), jet, scope.numbers), float
     )

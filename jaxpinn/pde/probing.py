@@ -21,7 +21,7 @@ def made_up_jet(scope: Scope, term: Term, count: int, seed: int = 0) -> Jet:
     """Fixed numbers in (½, 1), where roots and logarithms exist."""
     shape = scope.outputs + len(scope.unknowns), count
     return {
-        index: np.random.default_rng([seed, *index]).uniform(0.5, 1, shape)
+        index: scope.tamed(np.random.default_rng([seed, *index]).uniform(0.5, 1, shape), index)
         for index in term.expression.indices
     }
 
@@ -42,7 +42,8 @@ def residuals_of(
 ) -> dict[str, float]:
     """Root mean squares, where the ansatz gives the fields and the unknowns are constant."""
     values = {name: unknown.guess for name, unknown in scope.unknowns.items()} | dict(constants)
-    outputs = np.array([0.0] * scope.outputs + [values[name] for name in scope.unknowns])
+    fitted = [*(values[name] for name in scope.unknowns), *scope.guesses[len(scope.unknowns) :]]
+    outputs = np.array([0.0] * scope.outputs + fitted)
     numbers = {name: float(values.get(name, value)) for name, value in scope.numbers.items()}
     found: dict[str, float] = {}
     for term in terms:

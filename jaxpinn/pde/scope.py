@@ -16,8 +16,9 @@ from jaxpinn.autodiff.functions import UserFunction
 from jaxpinn.autodiff.taylor import Index, total
 from jaxpinn.errors import InputError, finite_number, require_choice, unknown
 from jaxpinn.geometry import Domain, Regions
-from jaxpinn.models.series import Series
-from jaxpinn.pde.constants import Constant, Piecewise, Range, Unknown, unknowns
+from jaxpinn.models.series import Expansions, Series
+from jaxpinn.pde.constants import Constant, Piecewise, Range, unknowns
+from jaxpinn.pde.unknowns import LAW_DEGREE, Unknown, law_value
 
 MAX_ORDER = 10
 REGION = "the region"  # a column that, if a point has it, stands in for its own region
@@ -28,7 +29,8 @@ DEGREES = {0: 0, 1: 40, 2: 18, 3: 9}  # of an unknown, by how many coordinates i
 class Scope:
     """The names of a problem: coordinates, fields, constants, definitions and derivatives.
 
-    The model's outputs are the fields of each region in turn, and then the unknowns.
+    The model's outputs are the fields of each region in turn, and then the unknowns. After those
+    come each law's range and its further coefficients.
     """
 
     domain: Domain
@@ -54,9 +56,36 @@ class Scope:
     def unknowns(self) -> dict[str, Unknown]:
         return unknowns(self.constants)
 
+    @cached_property
+    def laws(self) -> dict[str, str]:
+        """The unknowns that vary with a field, and that field."""
+        return {
+            name: fitted.varies_with[0]
+            for name, fitted in self.unknowns.items()
+            if len(fitted.varies_with) == 1 and fitted.varies_with[0] in self.fields
+        }
+
     @property
     def unknown_fields(self) -> list[str]:
-        return [name for name, fitted in self.unknowns.items() if fitted.varies_with]
+        return [n for n, u in self.unknowns.items() if u.varies_with and n not in self.laws]
+
+    @property
+    def unknown_constants(self) -> list[str]:
+        return [name for name, fitted in self.unknowns.items() if not fitted.varies_with]
+
+    @property
+    def guesses(self) -> list[float]:
+        """For each output after the fields."""
+        further = [-1.0, 1.0, *[0.0] * LAW_DEGREE] * len(self.laws)
+        return [*(fitted.guess for fitted in self.unknowns.values()), *further]
+
+    def rows_of(self, name: str) -> list[int]:
+        """An unknown's places among the `guesses`. For a law: its range, and its coefficients."""
+        own = list(self.unknowns).index(name)
+        if name not in self.laws:
+            return [own]
+        first = len(self.unknowns) + list(self.laws).index(name) * (LAW_DEGREE + 2)
+        return [first, first + 1, own, *range(first + 2, first + 2 + LAW_DEGREE)]
 
     @property
     def outputs(self) -> int:
@@ -65,8 +94,20 @@ class Scope:
 
     @property
     def series(self) -> tuple[Series, ...]:
-        axes = [tuple(map(self.domain.names.index, u.varies_with)) for u in self.unknowns.values()]
-        return tuple(Series(along, DEGREES[len(along)]) for along in axes)
+        """For each output after the fields."""
+        found = [Series((), 0)] * len(self.guesses)
+        for name in self.unknown_fields:
+            axes = tuple(map(self.domain.names.index, self.unknowns[name].varies_with))
+            found[self.rows_of(name)[0]] = Series(axes, DEGREES[len(axes)])
+        return tuple(found)
+
+    @cached_property
+    def expansions(self) -> Expansions:
+        return Expansions(self.series, self.domain.low, self.domain.high)
+
+    def coefficients_of(self, name: str) -> np.ndarray:
+        """An unknown's places among the coefficients of the `expansions`."""
+        return np.r_[*(self.expansions.parts[row] for row in self.rows_of(name))]
 
     def check(self) -> None:
         """Refuse a name that could mean two things, and a constant that does not fit the domain."""
@@ -82,7 +123,9 @@ class Scope:
                     f"{list(self.regions.names)}; it has {list(value.values)}."
                 )
         for name, fitted in self.unknowns.items():
-            for coordinate in fitted.varies_with:
+            if name not in self.laws and set(fitted.varies_with) & set(self.fields):
+                raise InputError(f"{name} can vary with coordinates, or with one field alone.")
+            for coordinate in () if name in self.laws else fitted.varies_with:
                 require_choice(f"coordinate for {name}:", coordinate, self.domain.names)
             if len(fitted.varies_with) not in DEGREES:
                 raise InputError(f"{name} can vary with up to {max(DEGREES)} coordinates.")
@@ -134,9 +177,7 @@ class Scope:
             inner = replace(self, definitions=others)
             expression = inner.scalar(self.definitions[name], f"The definition {name!r}")
         elif name in self.unknowns:
-            expression = self._output(self.outputs + list(self.unknowns).index(name), name, zero)
-            if self.unknowns[name].positive:  # unlike an exponential, this can cross many decades
-                expression = combine(jnp.abs, [expression])
+            expression = self._unknown(name)
         elif self.ansatz is not None:
             expression = self._constrained(name)
             fitted = {read for read in expression.reads if read[0] in self.unknowns}
@@ -177,14 +218,26 @@ class Scope:
         normals = [f"n_{name}" for name in self.domain.names]
         return Point(
             (zero,) * len(self.domain.names),
-            dict.fromkeys(expression.indices, (zero,) * (self.outputs + len(self.unknowns))),
+            dict.fromkeys(expression.indices, (zero,) * (self.outputs + len(self.guesses))),
             dict.fromkeys([*normals, *columns], zero),
             dict.fromkeys(self.numbers, zero),
         )
 
+    def tamed(self, outputs: np.ndarray, index: Index) -> np.ndarray:
+        """A made-up entry of a jet (outputs, points), with each law a constant."""
+        further = np.c_[self.guesses[len(self.unknowns) :]] * (not any(index))
+        return np.vstack([outputs[: self.outputs + len(self.unknowns)], further + 0 * outputs[:1]])
+
     def _output(self, row: int, name: str, index: Index) -> Expression:
         reads = frozenset({(name, index)})
         return Expression(lambda point: point.jet[index][row], frozenset({index}), reads)
+
+    def _unknown(self, name: str) -> Expression:
+        zero, fitted = (0,) * len(self.domain.names), self.unknowns[name]
+        parts = [self._output(self.outputs + row, name, zero) for row in self.rows_of(name)]
+        if name in self.laws:
+            parts = [combine(law_value, [self.derivative(self.laws[name], []), *parts])]
+        return combine(fitted.confined, parts)
 
     def _piecewise(self, name: str, constant: Piecewise) -> Expression:
         return self.by_region(
@@ -217,12 +270,12 @@ class Scope:
             yield lambda: Expression(lambda point: point.constants[name])
         if isinstance(constant := self.constants.get(name), Piecewise):
             yield partial(self._piecewise, name, constant)
-        if name in self.unknowns and name not in self.unknown_fields:
+        if name in self.unknown_constants:
             yield partial(self.derivative, name, [])
         for axis in space:
             if name == f"n_{names[axis]}" and "n" not in (*self.fields, *self.definitions):
                 yield partial(self.normal, axis)
-        for base in (*self.fields, *self.definitions, *self.unknown_fields):
+        for base in (*self.fields, *self.definitions, *self.unknown_fields, *self.laws):
             if name == base:
                 yield partial(self.derivative, base, [])
             elif name.startswith(f"{base}_"):

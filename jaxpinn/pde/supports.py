@@ -103,9 +103,18 @@ class Integrated(Support):
         return points
 
 
+class Readings(NamedTuple):
+    """One measured column, without its gaps."""
+
+    quantity: str
+    coords: np.ndarray  # (coordinates, readings)
+    values: np.ndarray
+    sigma: np.ndarray | None  # each one's standard deviation, if it is given
+
+
 class Measured(Support):
-    def __init__(self, points: Points) -> None:
-        self.points = points
+    def __init__(self, points: Points, readings: Sequence[Readings]) -> None:
+        self.points, self.readings = points, readings
 
     def draw(self, rng: np.random.Generator, low: Any, high: Any, count: int) -> Points:
         return self.points

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxpinn.errors import InputError
 from jaxpinn.geometry import grid
-from jaxpinn.pde.conditions import Data
+from jaxpinn.pde.measurements import Data
 from jaxpinn.pde.problem import Problem
 
 LABELS = "labels"

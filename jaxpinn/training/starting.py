@@ -132,7 +132,7 @@ def _rescale(run: Run, scaled: scaling.Scaled) -> None:
 
 def _first_frame(space: Space) -> Frame:
     domain, scope = space.problem.domain, space.problem.scope
-    offset = np.array([0.0] * scope.outputs + [u.guess for u in scope.unknowns.values()])
+    offset = np.array([0.0] * scope.outputs + scope.guesses)
     return Frame(domain.low, domain.high, offset, np.where(offset, np.abs(offset), 1))
 
 

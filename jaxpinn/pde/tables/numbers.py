@@ -10,6 +10,7 @@ from jaxpinn.pde.tables.table import excerpt, row_error
 NUMBER = re.compile(r"[+\-−]?[.,]?\d[\d.,]*+(?:[eEdD][+\-−]?\d+)?")
 # To Python's spelling. It would skip an underscore, so that becomes a mark that it refuses.
 RESPELLING = str.maketrans("−,dD_", "-.ee?")
+BLANKS = {"", "-", "NA", "N/A", "n/a", "#N/A"}
 
 
 def is_number(cell: str) -> bool:
@@ -38,7 +39,7 @@ def parse_numbers(
     numbers: list[float] = []
     try:
         for cell in text.translate(RESPELLING).split("\n"):
-            numbers.append(float(cell or "nan"))
+            numbers.append(float("nan" if cell in BLANKS else cell))
     except ValueError:
         found = cells[len(numbers)]
         grouped = re.search(r"\d['\s]\d{3}\b|\d[.,]\d{3}[.,]\d", found)

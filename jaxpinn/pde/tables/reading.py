@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from jaxpinn.errors import InputError
 from jaxpinn.pde.tables.arrays import from_arrays, from_matlab, from_npz
 from jaxpinn.pde.tables.names import Wanted
@@ -19,12 +21,21 @@ def read_table(
     required: Collection[str],
     optional: Collection[str] = (),
     reserved: Collection[str] = (),
+    gaps: bool = False,
 ) -> Table:
     """Read the named columns, in any order and letter case; others are ignored.
 
-    A column with a `reserved` name, such as T, is never taken for another name, such as t.
+    A column with a `reserved` name, such as T, is never taken for another name, such as t. All
+    numbers are finite, except that with `gaps` an optional column is NaN where it has none.
     """
-    wanted = Wanted(required, optional, reserved)
+    table = _from_source(source, Wanted(required, optional, reserved))
+    for name, values in table.columns.items():
+        is_wrong = np.isinf(values) if gaps and name in optional else ~np.isfinite(values)
+        table.refuse_rows(is_wrong, f"{name} is missing or not finite")
+    return table
+
+
+def _from_source(source: str | os.PathLike | Mapping[str, Any], wanted: Wanted) -> Table:
     if not isinstance(source, str | os.PathLike):
         if not hasattr(source, "keys"):
             kind = type(source).__name__

@@ -9,7 +9,7 @@ from jaxpinn.errors import InputError
 
 @dataclass(frozen=True)
 class Table:
-    """Finite float64 columns of one length, and the row of the source that each entry came from."""
+    """Float64 columns of one length, and the row of the source that each entry came from."""
 
     columns: dict[str, np.ndarray]
     rows: np.ndarray
@@ -19,8 +19,6 @@ class Table:
     def __post_init__(self) -> None:
         if not self.rows.size:
             raise InputError(f"{self.source} has no rows.")
-        for name, values in self.columns.items():
-            self.refuse_rows(~np.isfinite(values), f"{name} is missing or not finite")
 
     def refuse_rows(self, wrong: np.ndarray, reason: str) -> None:
         if wrong.any():

@@ -113,7 +113,7 @@ def test_a_sheet_is_read_like_text(tmp_path):
     ("sheets", "message"),
     [
         ({"A": [["x", "t"], [1, datetime.date(2024, 5, 1)]]}, "sheet 'A', row 2.*2024-05-01"),
-        ({"A": [[], ["x", "t"], [1, 2], ["#N/A", "#N/A"]]}, "row 4.*#N/A"),
+        ({"A": [[], ["x", "t"], [1, 2], ["#N/A", "#N/A"]]}, "row 4.*is missing"),
         ({"A": [["x", "t"], [1, True]]}, "row 2.*True"),
         ({"A": [["x", "t"], [1, 2]], "B": [["x", "t"], [3, 4]]}, r"\['A', 'B'\]"),
         ({"A": [["x", "y"], [1, 2]]}, "sheet 'A' has no header"),
@@ -146,11 +146,15 @@ def measured(label):
     )
 
 
-@pytest.mark.parametrize(
-    "label", ["u_x", "U_XX (1/m)", "u_x_t", "u_n", "u_laplacian", "du/dx", "Flux", "flux_t"]
-)
-def test_data_refuses_readings_of_a_derivative_or_a_definition(label):
-    with pytest.raises(InputError, match=r"a derivative or a definition.*Remove or rename"):
+@pytest.mark.parametrize("label", ["u_x", "U_XX (1/m)", "u_x_t", "u_laplacian", "Flux", "flux_t"])
+def test_data_takes_readings_of_a_derivative_or_a_definition(label):
+    (term,) = measured(label).condition_terms
+    assert [each.quantity for each in term.support.readings] == ["u", label.split()[0].lower()]
+
+
+@pytest.mark.parametrize(("label", "cause"), [("u_n", "no normal"), ("du/dx", "Name it 'u_x'")])
+def test_data_refuses_a_derivative_that_it_cannot_read(label, cause):
+    with pytest.raises(InputError, match=cause):
         measured(label)
 
 

@@ -97,7 +97,7 @@ def test_files_as_people_save_them_read_alike(read, text):
         ("x,t\nnan,nan\n1,2\n", "row 2.*x is missing"),
         ("\tx\tt\n0\t0.5\t\n1\t0.7\t\n", "row 2.*t is missing"),
         ("x,t\n1,2\nabc,2\n", "row 3.*'abc'"),
-        ("x,t\n1,2\n#N/A,2\n", "row 3.*'#N/A'"),
+        ("x,t\n1,2\n#N/A,2\n", "row 3.*x is missing"),
         ("x,t\n1,2\n#DIV/0!,2\n", "row 3.*'#DIV/0!'"),
         ("x,t\n1,2\n#####,2\n", "row 3.*'#####'"),
         ("x,t\n1,True\n2,False\n", "row 2.*'True'"),
