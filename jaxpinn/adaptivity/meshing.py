@@ -11,13 +11,15 @@ from jaxpinn.estimators.mesh_error import Tally
 from jaxpinn.estimators.roughness import profile_of
 from jaxpinn.estimators.witnesses import witnesses_of
 from jaxpinn.geometry.tree import Tree
+from jaxpinn.loss.emphasis import Emphasis
 from jaxpinn.loss.space import Setup
 from jaxpinn.loss.statement import Statement
 from jaxpinn.models.mosaic import Sheet
 from jaxpinn.pde.diagnosis import directions_of_time, flaw, is_solved_by_zero, shortage
-from jaxpinn.pde.supports import Integrated, OppositeSides
+from jaxpinn.pde.supports import Integrated, Measured, OppositeSides
 
 MOST_COORDINATES = 3  # with more, a cell has too many units, and one network does better
+MOST_TRAINED_ON = 200_000  # rows of readings, each of which takes a row of a dense Jacobian
 
 
 class Ending(enum.IntEnum):
@@ -60,6 +62,10 @@ class Meshing:
     march: March | None = None
     ending: Ending = Ending.NOT_YET
     cause: str = ""  # of that
+    enough: float = 0.0  # an error to stop at, which an earlier solve could not improve on
+    emphasis: Emphasis | None = None  # for the next fit
+    coarser: np.ndarray | None = None  # the unknowns on the mesh before
+    repeats: int = 0  # of the fit on the present mesh
 
     @property
     def sheets(self) -> tuple[Sheet, ...]:
@@ -73,14 +79,17 @@ class Meshing:
 def obstacle(setup: Setup) -> str | None:
     """What a mesh cannot take. A trained network either can, or says what is wrong."""
     problem, scope = setup.problem, setup.problem.scope
-    supports = [term.support for term in problem.condition_terms]
     unmatched = [
         each for each in setup.formulation.conditions if type(each.support) is OppositeSides
     ]
     if len(problem.domain.names) > MOST_COORDINATES:
         return f"more than {MOST_COORDINATES} coordinates"
-    if setup.fits or any(isinstance(each, Integrated) for each in supports):
-        return "data, unknowns or an integral"
+    if any(
+        profile_of(setup, term.expression).may_jump
+        for term in problem.condition_terms
+        if type(term.support) is Integrated
+    ):
+        return "an integral of something that may jump"
     if setup.model.dtype != "float64":
         return "float32"
     if problem.ansatz and unmatched:
@@ -92,9 +101,23 @@ def obstacle(setup: Setup) -> str | None:
         return "the derivative of something that may jump"
     runs_back = bool(setup.formulation.carried) < bool(directions_of_time(problem))
     is_empty = is_solved_by_zero(problem) and not any(witnesses_of(Statement(setup)))
-    if runs_back or is_empty or flaw(problem) or shortage(problem):
+    lacks = not any(type(t.support) is Measured for t in problem.condition_terms) and (
+        runs_back or shortage(problem)
+    )
+    if lacks or is_empty or flaw(problem):
         return "a statement that may not determine its answer"
     return None
+
+
+def needs_mesh(setup: Setup) -> str | None:
+    """What a trained network cannot take."""
+    supports = [term.support for term in setup.problem.condition_terms]
+    if (
+        sum(len(each.points.weight) for each in supports if type(each) is Measured)
+        > MOST_TRAINED_ON
+    ):
+        return f"more than {MOST_TRAINED_ON:,} rows of readings"
+    return "an unknown law" if setup.problem.scope.laws else None
 
 
 def is_aided(setup: Setup) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,11 @@ import numpy as np
 from jaxpinn.estimators.witnesses import Witnesses
 from jaxpinn.geometry import Domain
 from jaxpinn.geometry.mesh import Mesh
-from jaxpinn.linalg.mesh_system import System
-from jaxpinn.loss.mesh_points import Grid, Placed
+from jaxpinn.linalg.mesh_system import TAIL, System
+from jaxpinn.loss.mesh_points import Grid, Kind, Placed
 from jaxpinn.loss.mesh_scaling import INNER
 
 JUMPS = "jumps between cells"
-TAIL = 2  # the highest degrees, both of them since symmetry can empty one
 ROUGH = 0.25  # the tail beside the degrees below it; a smooth function's is far smaller
 LEAK = 0.3  # of a residual that more units would not remove, since it serves other cells
 UNSEEN = 10  # times a cell's own residual, for a feature that its points have missed
@@ -34,7 +34,8 @@ class Indicators(NamedTuple):
 def indicators_of(system: System, witnesses: Sequence[Witnesses]) -> Indicators:
     points, scaling = system.points, system.weighted.scaling
     fresh = Grid(points.statement, points.mesh, points.network.degree, extra=1)
-    values, slopes = fresh.term(points.statement.equation, system.weights, points.constants)
+    equation = points.statement.equation
+    values, slopes, _ = fresh.term(equation, system.weights, points.unknowns, points.constants)
     weighted = np.nan_to_num(scaling.weighted(values) * scaling.on_grid(fresh, slopes), nan=1)
     interior = np.sum(weighted**2 * fresh.shares, axis=2)
     aliasing = np.nan_to_num(fresh.means(values) - points.grid.means(system.terms[0].values))
@@ -42,11 +43,11 @@ def indicators_of(system: System, witnesses: Sequence[Witnesses]) -> Indicators:
     squares = interior.sum(axis=0) + conditions + start + interfaces + jumps
     volumes = fresh.volumes.sum(axis=1) / fresh.volumes.sum()
 
-    by_term = Counter(
-        dict(zip(points.statement.equation.names, interior @ volumes / INNER**2, strict=True))
-    )
+    by_term = Counter(dict(zip(equation.names, interior @ volumes / INNER**2, strict=True)))
     by_term[JUMPS] = (start + jumps) @ volumes
-    for placed, found in zip(points.conditions, system.terms[1:], strict=True):
+    for placed, found, weight, _ in system.placed(Kind.INTEGRAL):
+        by_term[placed.term.names[0]] = np.mean((weight * placed.misfits(found.values)) ** 2)
+    for placed, found, *_ in chain(system.placed(Kind.CONDITION), system.placed(Kind.INTERFACE)):
         sizes = np.abs(scaling.of_condition(placed, found, whole=True) * found.values)
         # A mean of sizes, so that a jump in the data costs only the width that it is spread over.
         by_term.update(
@@ -60,7 +61,7 @@ def indicators_of(system: System, witnesses: Sequence[Witnesses]) -> Indicators:
         directions[is_missed], squares = each.axes, np.maximum(squares, seen)
         unseen = max(unseen, seen.max(initial=0, where=is_missed) ** 0.5)
         unseen = max(unseen, each.is_step * seen.max() ** 0.5 / INNER)
-    lacking = system.by_cell(system.times(tail_of(system))).sum(axis=0) / points.trust**2
+    lacking = system.by_cell(system.of_tail).sum(axis=0) / points.trust**2
     # Such residuals add up as sources do, whatever the size of their cells in a plane.
     leaks = LEAK * (np.sqrt(squares) - np.sqrt(lacking) / LEAK).clip(0)
     unseen = max(unseen, leaks.max(), leaks @ volumes ** max(1 - 2 / len(points.mesh.low), 0))
@@ -75,16 +76,11 @@ def worst_place(domain: Domain, mesh: Mesh, found: Indicators) -> str:
     return f"near {domain.point_text(mesh.frames[found.residuals.argmax(), 0])}"
 
 
-def tail_of(system: System) -> np.ndarray:
-    network = system.points.network
-    return system.weights * (network.degrees.sum(axis=1) > network.degree - TAIL)
-
-
 def _directions(system: System) -> np.ndarray:
     """A unit of the tail counts for an axis as far as its degree lies along that."""
     degrees = system.points.network.degrees
     leaning = (degrees / degrees.sum(axis=1, keepdims=True).clip(1)) ** 4
-    tail = tail_of(system) / system.weighted.scaling.sizes[..., None]
+    tail = system.tail / system.weighted.scaling.sizes[..., None]
     sizes = np.sqrt(np.sum(tail**2, axis=1) @ leaning) + 1e-300
     return sizes / sizes.max(axis=1, keepdims=True)
 
@@ -110,10 +106,10 @@ def _witnessed(system: System, witnesses: Witnesses) -> np.ndarray:
     if not is_here.any():
         return np.zeros(len(points.mesh))
     term = [points.statement.equation, *points.statement.conditions][witnesses.term]
-    placed = Placed(term, witnesses.face, points.mesh, nodes := witnesses.nodes.taken(is_here))
+    placed = Placed.on(term, witnesses.face, points.mesh, nodes := witnesses.nodes.taken(is_here))
     sheet, cells = points.sheet(system.weights), placed.cells[0]
     jets = np.array([sheet.jets(side, nodes.coords, term.indices) for side in placed.cells])
-    found = placed.linearised(jets, points.constants)
+    found = placed.linearised(jets, points.unknowns, points.constants)
     if witnesses.term:
         values = scaling.of_condition(placed, found) * found.values
     else:

@@ -11,17 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxpinn.estimators.indicators import TAIL, Indicators, tail_of
+from jaxpinn.estimators.indicators import Indicators
 from jaxpinn.estimators.norms import DISTINCT, NEGLIGIBLE, ROUNDINGS
 from jaxpinn.estimators.results import ErrorEstimate
 from jaxpinn.estimators.roughness import Jets, profile_of
 from jaxpinn.geometry import Face
-from jaxpinn.linalg.mesh_system import System
+from jaxpinn.linalg.conjugate_gradients import least_squares
+from jaxpinn.linalg.mesh_system import TAIL, System
 from jaxpinn.loss.balancing import size_of
+from jaxpinn.loss.mesh_sizes import without_gauges
 from jaxpinn.loss.statement import Statement
 from jaxpinn.models.model import Frame
 from jaxpinn.models.mosaic import Sheet
-from jaxpinn.optimisers.mesh_newton import Solved, least_squares
+from jaxpinn.optimisers.mesh_newton import Solved
 
 FACTORS = 0.1, 10.0  # the bounds on ρ / (1 − ρ), beyond which it has been seen to mislead
 ADJOINT_SHARE = 0.02  # of the most that the residual could cause, most of which cancels
@@ -60,11 +62,20 @@ class Tally(NamedTuple):
 
 def error_of(solved: Solved, found: Indicators, inherited: Sheet | None) -> tuple[Sheet, Tally]:
     """The error on one sheet, with what it inherits from the one before."""
-    system, points, tail = solved.system, solved.system.points, tail_of(solved.system)
-    inverse = system.factorised(points.network.degree - TAIL)
-    change = least_squares(system, inverse, system.residual - system.times(tail), 0, ACCURACY).step
+    error, factor = error_in_weights(solved, found, inherited)
+    return solved.system.points.sheet(error), tally_of(solved, found, error, factor)
+
+
+def error_in_weights(
+    solved: Solved, found: Indicators, inherited: Sheet | None = None
+) -> tuple[np.ndarray, float]:
+    """With the factor ρ / (1 − ρ)."""
+    system, points, tail = solved.system, solved.system.points, solved.system.tail
+    inverse = system.factorised(points.network.degree - TAIL, not solved.inverse.rows.all())
+    change = least_squares(system, inverse, system.residual - system.of_tail, 0, ACCURACY).step
     change -= tail
-    ratio = system.loss**0.5 / (np.linalg.norm(system.residual + system.times(change)) + 1e-300)
+    coarse = (system.residual + system.times(change))[system.stated]
+    ratio = np.linalg.norm(system.residual[system.stated]) / (np.linalg.norm(coarse) + 1e-300)
     factor = float(np.clip(ratio / max(1 - ratio, 1e-9), *FACTORS))
     error = factor * change
     misfit = system.residual.copy()  # which has what Gauss-Newton left
@@ -72,15 +83,24 @@ def error_of(solved: Solved, found: Indicators, inherited: Sheet | None) -> tupl
     rows.start[:] -= system.weighted.handed_from(inherited)
     rows.interior[:] += points.grid.lifted(system.weighted.interior(found.aliasing[..., None]))
     accuracy = ACCURACY**2 if inherited else ACCURACY  # what a span loses, all later ones lack
-    error += least_squares(system, solved.inverse, misfit, 0, accuracy).step
+    return error + least_squares(system, solved.inverse, misfit, 0, accuracy).step, factor
 
-    grid, scaling = points.grid, system.weighted.scaling
-    values, errors = grid.values(system.weights), grid.values(error)
+
+def on_grid(system: System, changes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The fields (fields, cells, points), and what small changes of the weights do to them."""
+    points, grid = system.points, system.points.grid
+    values, moves = grid.values(system.weights), grid.values(changes)
     if ansatz := points.statement.ansatz:
-        values, slopes = grid.term(ansatz, system.weights, points.constants)
-        jets = [grid.values(error, index) for index in ansatz.indices]
-        errors = np.einsum("gifcp,ifcp->gcp", slopes, jets)
-    errors /= _spikes(points.statement, values, system.weighted.sizes)
+        values, slopes, _ = grid.term(ansatz, system.weights, points.unknowns, points.constants)
+        jets = [grid.values(changes, index) for index in ansatz.indices]
+        moves = np.einsum("gifcp,i...fcp->...gcp", slopes, jets)
+    values, moves = without_gauges(grid, values), without_gauges(grid, moves)
+    return values, moves / _spikes(points.statement, values, system.weighted.sizes)
+
+
+def tally_of(solved: Solved, found: Indicators, error: np.ndarray, factor: float) -> Tally:
+    system, grid, scaling = solved.system, solved.system.points.grid, solved.system.weighted.scaling
+    values, errors = on_grid(system, error)
     volume = float(grid.volumes.sum())
     amplification, adjoint = _adjoint(solved)
     hidden = (
@@ -89,7 +109,7 @@ def error_of(solved: Solved, found: Indicators, inherited: Sheet | None) -> tupl
         * float(adjoint @ np.sqrt(system.by_cell(system.residual).sum(axis=0)))
     )
     sums = np.sum(np.array([values, values**2, errors**2]) * grid.volumes, axis=(2, 3))
-    tally = Tally(
+    return Tally(
         volume,
         sums[0],
         sums[1],
@@ -99,7 +119,6 @@ def error_of(solved: Solved, found: Indicators, inherited: Sheet | None) -> tupl
         max(hidden * volume**0.5, found.unseen),
         amplification,
     )
-    return points.sheet(error), tally
 
 
 def estimate_of(statement: Statement, tally: Tally, jets: Jets) -> ErrorEstimate:
@@ -110,7 +129,12 @@ def estimate_of(statement: Statement, tally: Tally, jets: Jets) -> ErrorEstimate
     noise = np.maximum(errors, telling * np.finfo(float).eps ** 0.8)
     if (vanishing := sizes < np.minimum(NEGLIGIBLE * telling, DISTINCT * noise)).any():
         copies = statement.problem.scope.outputs // len(sizes)
-        frame = Frame(domain.low, domain.high, 0, np.tile(np.maximum(sizes, telling), copies))
+        scales, guesses = (
+            np.tile(np.maximum(sizes, telling), copies),
+            statement.problem.scope.guesses,
+        )
+        offsets = np.append(0 * scales, guesses)
+        frame = Frame(domain.low, domain.high, offsets, np.pad(scales, (0, len(guesses))))
         rows = np.flatnonzero(np.tile(vanishing, copies)).tolist()
         is_driven = any(
             profile_of(statement.setup, term.expression).has_faint_term(
@@ -123,7 +147,8 @@ def estimate_of(statement: Statement, tally: Tally, jets: Jets) -> ErrorEstimate
     error = error if tally.squares.any() else math.inf  # zero has no size to be judged by
     residuals = {name: (square / tally.volume) ** 0.5 for name, square in tally.residuals.items()}
     missed = [residuals.get(name, 0) for term in statement.conditions for name in term.names]
-    return ErrorEstimate(error, 0.0, residuals, conflict=math.hypot(*missed))
+    sizes = np.where(sizes > 0, sizes, 1)
+    return ErrorEstimate(error, 0.0, residuals, conflict=math.hypot(*missed), sizes=sizes.tolist())
 
 
 def _spikes(statement: Statement, values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -146,9 +171,10 @@ def _adjoint(solved: Solved) -> tuple[float, np.ndarray]:
     shares, units = grid.volumes / grid.volumes.sum(), grid.units(grid.statement.zero)
     values = np.random.default_rng(0).normal(1, 1, (*sizes.shape[:2], 1))
     for _ in range(2):
-        weakest = solved.inverse(((values * shares / sizes) @ units.T).swapaxes(0, 1))
-        values = grid.values(weakest) / sizes
+        loads = without_gauges(grid, values / sizes * np.ones_like(shares)) * shares
+        weakest = solved.inverse((loads @ units.T).swapaxes(0, 1))
+        values = without_gauges(grid, grid.values(weakest)) / sizes
         values /= (norm := np.sqrt(np.sum(values**2 * shares)))
-    responses = np.sqrt(system.by_cell(system.times(weakest / norm)).sum(axis=0))
+    responses = system.times(weakest / norm)
     amplification = 1 / max(float(np.linalg.norm(responses)), 1e-100)
-    return amplification, responses * amplification**2
+    return amplification, np.sqrt(system.by_cell(responses).sum(axis=0)) * amplification**2

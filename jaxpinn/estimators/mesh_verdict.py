@@ -15,23 +15,27 @@ from jaxpinn.estimators.status import solving_error, verdict_on
 from jaxpinn.estimators.witnesses import Witnesses, witnesses_of
 from jaxpinn.linalg.mesh_rows import Weighted
 from jaxpinn.linalg.mesh_system import System
+from jaxpinn.loss.emphasis import Emphasis
 from jaxpinn.loss.mesh_collocation import Collocation
+from jaxpinn.loss.mesh_sizes import field_sizes
 from jaxpinn.loss.statement import Statement
 from jaxpinn.models.mosaic import Mosaic
-from jaxpinn.optimisers.mesh_newton import field_sizes
 from jaxpinn.pde.diagnosis import single_precision
 
 FREE = 1e11  # an amplification above this is rounding's: something leaves the rows as they are
 
 
+def estimate(statement: Statement, mosaic: Mosaic, tally: Tally) -> ErrorEstimate:
+    if tally.amplification > FREE and not statement.is_open:
+        raise FloatingPointError("The problem does not determine its answer.")
+    return estimate_of(statement, tally, partial(_jets, statement, mosaic))
+
+
 def judge(
-    statement: Statement, mosaic: Mosaic, tally: Tally, tolerance: float, thoroughly: bool
+    statement: Statement, mosaic: Mosaic, found: ErrorEstimate, tolerance: float, thoroughly: bool
 ) -> Answer:
     """`thoroughly` also looks for features that are narrow in the fields, as melting is."""
-    if tally.amplification > FREE:
-        raise FloatingPointError("The problem does not determine its answer.")
     jets = partial(_jets, statement, mosaic)
-    found = estimate_of(statement, tally, jets)
     is_due = thoroughly and solving_error(found) <= tolerance
     witnesses = list(witnesses_of(statement, jets)) if is_due else []
     if witnesses and reviewed(statement, mosaic, witnesses).error > tolerance:
@@ -56,9 +60,10 @@ def reviewed(statement: Statement, mosaic: Mosaic, witnesses: Sequence[Witnesses
     squares, unseen, sizes = Counter[str](), 0.0, np.zeros(statement.fields)
     for before, sheet in zip((None, *mosaic.sheets), mosaic.sheets, strict=False):
         points = Collocation(statement, sheet.mesh, sheet.degree, mosaic.constants, before)
+        points = points.but(sheet.unknowns, Emphasis(0.0, statement.sizes_read, 0.0))
         terms = points.linearised(sheet.weights)
         sizes = np.maximum(sizes, field_sizes(points, sheet.weights))
-        system = System(Weighted(points, terms, sizes), sheet.weights, terms)
+        system = System(Weighted(points, sheet.weights, terms, sizes), points, sheet.weights, terms)
         found = indicators_of(system, witnesses)
         share = np.prod((sheet.mesh.high - sheet.mesh.low) / (mosaic.high - statement.domain.low))
         squares.update({name: share * square for name, square in found.by_term.items()})
@@ -75,4 +80,5 @@ def _jets(
     for number in np.unique(owners):
         own = owners == number
         found[..., own] = mosaic.sheets[number].jets_at(statement.shapes, coords[:, own], indices)
-    return np.tile(found, (1, max(len(statement.shapes), 1), 1))
+    fitted = statement.expansions.jets(mosaic.sheets[0].unknowns, coords, indices)
+    return np.hstack([*[found] * max(len(statement.shapes), 1), fitted])

@@ -3,6 +3,8 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from jaxpinn.estimators.results import Doubt, ErrorEstimate, Verdict
 
 # The linearised estimate misses what the network cannot express, and holds only near a solution.
@@ -13,7 +15,6 @@ LOST = 3e-2  # a scaled residual above this is far from any solution
 LINEAR = 0.1  # beyond this error, an estimate from a linearisation says nothing
 UNDETERMINED = 1e7  # an amplification above this means that the conditions leave the answer free
 WEAK = 0.01  # an unknown's relative standard error that the message points out
-NOISE_ALLOWANCE = 5  # tolerances, for the error that noisy data cause and no training removes
 
 
 def solving_error(found: ErrorEstimate) -> float:
@@ -37,7 +38,7 @@ def verdict_on(found: ErrorEstimate, tolerance: float) -> Verdict:
     estimate = math.inf if lost else max(error, found.scatter)
     stated = f"The estimated relative error, {estimate:.1e},"
     excess = "No digit of the answer can be trusted" if lost else f"{stated} is above {tolerance:g}"
-    converged = error <= tolerance and found.scatter <= NOISE_ALLOWANCE * tolerance
+    converged = error <= tolerance and found.scatter <= max(LINEAR, tolerance)
     if estimate <= tolerance:
         message = f"{stated} is within {tolerance:g}."
     elif error <= tolerance:
@@ -95,6 +96,12 @@ def _cause(found: ErrorEstimate, tolerance: float) -> str:
     )
 
 
+def weakly_determined(name: str, share: float) -> list[str]:
+    """A sentence for an unknown whose relative standard error is worth one."""
+    percent = np.format_float_positional(100 * share, 2, fractional=False, trim="-")
+    return [f"The data determine {name} only to within {percent}%."] * bool(share > WEAK)
+
+
 def _with_standard_errors(verdict: Verdict, found: ErrorEstimate, failed: bool) -> Verdict:
     """They describe the scatter about a best fit, so a fit that was not found has none."""
     errors, message = dict(found.standard_errors), verdict.message
@@ -106,6 +113,6 @@ def _with_standard_errors(verdict: Verdict, found: ErrorEstimate, failed: bool) 
     for name in errors.keys() - set(free) if failed else ():
         errors[name] = math.nan
     for name, share in found.uncertainties.items():
-        if share > WEAK and math.isfinite(errors[name]):
-            message += f" The data determine {name} only to within {100 * share:.2g}%."
+        if math.isfinite(errors[name]):
+            message = " ".join([message, *weakly_determined(name, share)])
     return replace(verdict, message=message, standard_errors=errors)

@@ -12,6 +12,7 @@ from jaxpinn.geometry import Face
 from jaxpinn.geometry.panels import Nodes
 from jaxpinn.loss.statement import Statement
 from jaxpinn.models.model import Frame
+from jaxpinn.pde.supports import Integrated
 
 
 class Witnesses(NamedTuple):
@@ -25,13 +26,19 @@ class Witnesses(NamedTuple):
 def witnesses_of(statement: Statement, jets: Jets | None = None) -> Iterator[Witnesses]:
     """Those that the statement shows alone or, with an answer's `jets`, through its fields."""
     domain, ones = statement.domain, np.ones(statement.problem.scope.outputs)
-    frame, rng = Frame(domain.low, domain.high, 0 * ones, ones), np.random.default_rng(0)
+    guesses, rng = np.array(statement.problem.scope.guesses), np.random.default_rng(0)
+    frame = Frame(
+        domain.low, domain.high, np.append(0 * ones, guesses), np.append(ones, 0 * guesses)
+    )
 
     def level(indices: tuple[Index, ...], coords: np.ndarray) -> np.ndarray:
-        return np.ones((len(indices), len(ones), coords.shape[1]))
+        jet = [np.append(ones, guesses * (not any(index))) for index in indices]
+        return np.tile(np.array(jet)[..., None], coords.shape[1])
 
     for number, term in enumerate(statement.terms):
         profile = profile_of(statement.setup, term.expression)
+        if isinstance(term.support, Integrated):
+            continue
         faces = term.support.faces or [Face(domain)]
         for face in faces if profile.followed or not jets else ():
             if not is_narrow(boxes := profile.boxes(face, frame, jets or level)):

@@ -8,12 +8,14 @@ from jaxpinn.adaptivity.meshing import Ending, Level, March, Meshing
 from jaxpinn.estimators.mesh_error import BY_FIELD, Tally
 from jaxpinn.geometry.mesh import Mesh
 from jaxpinn.geometry.tree import Tree
+from jaxpinn.loss.emphasis import Emphasis
 from jaxpinn.models.mosaic import Sheet
 from jaxpinn.training.state import Json
 
 type Arrays = dict[str, np.ndarray]
 
 BY_CELL = "leaves", "regions", "frames"
+OPTIONAL = "trust", "coarser"
 
 
 def put_sheets(arrays: Arrays, name: str, sheets: Sequence[Sheet | None]) -> Json | None:
@@ -25,6 +27,8 @@ def put_sheets(arrays: Arrays, name: str, sheets: Sequence[Sheet | None]) -> Jso
         arrays[f"{name}.{field}"] = np.concat(parts) if field in BY_CELL else np.stack(parts)
     arrays[f"{name}.splits"] = np.concat([mesh.tree.splits for mesh in meshes]).astype(np.int8)
     arrays[f"{name}.weights"] = np.concat([sheet.weights for sheet in given])
+    if given[0].unknowns.size:
+        arrays[f"{name}.unknowns"] = given[0].unknowns
     counts = {"cells": list(map(len, meshes)), "nodes": [len(mesh.tree.splits) for mesh in meshes]}
     return {"degree": given[0].degree, **counts}
 
@@ -40,20 +44,24 @@ def get_sheets(arrays: Arrays, name: str, entry: Json | None) -> tuple[Sheet, ..
     trees = [Tree(tuple(splits.tolist()), low.shape[1]) for splits in parts("splits", "nodes")]
     meshes = map(Mesh, low, high, trees, *map(parts, BY_CELL))
     pairs = zip(meshes, parts("weights"), strict=True)
-    return tuple(Sheet(mesh, entry["degree"], weights) for mesh, weights in pairs)
+    unknowns = arrays.get(f"{name}.unknowns", np.zeros(0))
+    return tuple(Sheet(mesh, entry["degree"], weights, unknowns) for mesh, weights in pairs)
 
 
 def put_meshing(arrays: Arrays, meshing: Meshing | None) -> Json | None:
     if meshing is None:
         return None
     arrays["meshing.splits"] = np.array(meshing.tree.splits, np.int8)
-    if meshing.trust is not None:
-        arrays["meshing.trust"] = meshing.trust
-    plain = "constants", "work", "solved", "step", "cause"
+    arrays |= {f"meshing.{n}": a for n in OPTIONAL if (a := getattr(meshing, n)) is not None}
+    plain = "constants", "work", "solved", "step", "cause", "repeats", "enough"
+    emphasis = meshing.emphasis and meshing.emphasis._replace(
+        noises=meshing.emphasis.noises.tolist()
+    )
     return {
         **{name: getattr(meshing, name) for name in plain},
         **{n: put_sheets(arrays, f"meshing.{n}", [getattr(meshing, n)]) for n in ("last", "base")},
         "levels": [level._asdict() for level in meshing.levels],
+        "emphasis": emphasis and emphasis._asdict(),
         "ending": meshing.ending.name.lower(),
         "march": meshing.march and _put_march(arrays, meshing.march),
     }
@@ -70,8 +78,11 @@ def get_meshing(arrays: Arrays, entry: Json | None, dimensions: int) -> Meshing 
         "ending": Ending[entry["ending"].upper()],
         "march": entry["march"] and _get_march(arrays, entry["march"]),
     }
+    if emphasis := entry.get("emphasis"):
+        changed["emphasis"] = Emphasis(**emphasis | {"noises": np.array(emphasis["noises"], float)})
+    changed |= {name: arrays.get(f"meshing.{name}") for name in OPTIONAL}
     tree = Tree(tuple(arrays["meshing.splits"].tolist()), dimensions)
-    return Meshing(tree, trust=arrays.get("meshing.trust"), **entry | changed)
+    return Meshing(tree, **entry | changed)
 
 
 def _put_march(arrays: Arrays, march: March) -> Json:

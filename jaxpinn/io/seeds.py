@@ -95,8 +95,7 @@ class Seeds:
             self.runs.append(
                 run := Run(self.setup, state, budget, self.options.tolerance, self.options.stop_at)
             )
-            if self.options.wants_cells:
-                begin_on_mesh(run, init.state if init else None)
+            begin_on_mesh(run, init.state if init else None, self.options.wants_cells)
             if init and init.state.is_on_mesh and not state.meshing:
                 logger.warning("init was solved on cells, so this network starts without it.")
             elif init:

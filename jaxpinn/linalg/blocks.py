@@ -32,18 +32,21 @@ class Blocks:
             self.matrix[places, part.columns] = part.entries
         starts = np.searchsorted(self.cells, np.arange(shape[0] + 1)).tolist()
         self.spans = [slice(*ends) for ends in pairwise(starts)]
-        self._filled = [(n, span) for n, span in enumerate(self.spans) if span.stop > span.start]
+        self.filled = [(n, span) for n, span in enumerate(self.spans) if span.stop > span.start]
+        self._order = np.argsort(self.rows, stable=True)
+        self._firsts = np.searchsorted(self.rows, np.arange(self.count), sorter=self._order)
 
     def times(self, weights: np.ndarray) -> np.ndarray:
-        products = np.zeros(len(self.rows))
-        for cell, span in self._filled:
-            products[span] = self.matrix[span] @ weights[cell]
-        return np.bincount(self.rows, products, self.count)
+        """Here and below, a vector may have further axes before its own."""
+        products = np.zeros((*weights.shape[:-2], len(self.rows)))
+        for cell, span in self.filled:
+            products[..., span] = weights[..., cell, :] @ self.matrix[span].T
+        return np.add.reduceat(products[..., self._order], self._firsts, axis=-1)
 
     def transposed_times(self, vector: np.ndarray) -> np.ndarray:
-        found, spread = np.zeros(self.shape), vector[self.rows]
-        for cell, span in self._filled:
-            found[cell] = spread[span] @ self.matrix[span]
+        found, spread = np.zeros((*vector.shape[:-1], *self.shape)), vector[..., self.rows]
+        for cell, span in self.filled:
+            found[..., cell, :] = spread[..., span] @ self.matrix[span]
         return found
 
     def by_cell(self, vector: np.ndarray) -> np.ndarray:

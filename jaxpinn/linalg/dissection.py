@@ -63,22 +63,21 @@ class Dissection:
         return sum(factor.nbytes + border.nbytes for factor, border in held)
 
     def solve(self, loads: np.ndarray) -> np.ndarray:
-        """For loads (cells, weights)."""
-        joints, local = np.zeros(self.count), []
-        for (rows, factor, border), load in zip(self.cells, loads, strict=True):
-            local.append(blas.dtrsv(factor, load, lower=1))
-            joints[rows] += border @ local[-1]
+        """For loads (cells, weights), or several along a first axis."""
+        joints, local = np.zeros((*loads.shape[:-2], self.count)), []
+        for (rows, factor, border), load in zip(self.cells, loads.swapaxes(0, -2), strict=True):
+            local.append(_substituted(factor, load))
+            joints[..., rows] += local[-1] @ border.T
         for own, rest, factor, border in self.fronts:
-            joints[own] = blas.dtrsv(factor, joints[own], lower=1)
-            joints[rest] -= border @ joints[own]
+            joints[..., own] = _substituted(factor, joints[..., own])
+            joints[..., rest] -= joints[..., own] @ border.T
         for own, rest, factor, border in reversed(self.fronts):
-            joints[own] = blas.dtrsv(factor, joints[own] - joints[rest] @ border, lower=1, trans=1)
-        return np.array(
-            [
-                blas.dtrsv(factor, part + joints[rows] @ border, lower=1, trans=1)
-                for (rows, factor, border), part in zip(self.cells, local, strict=True)
-            ]
-        )
+            joints[..., own] = _substituted(
+                factor, joints[..., own] - joints[..., rest] @ border, 1
+            )
+        pairs = zip(self.cells, local, strict=True)
+        found = [_substituted(f, part + joints[..., rows] @ b, 1) for (rows, f, b), part in pairs]
+        return np.stack(found, axis=-2)
 
     def _turns(
         self, start: int, end: int, rows: np.ndarray, pairs: np.ndarray
@@ -138,6 +137,12 @@ class Dissection:
             self.fronts.append(Front(own, rest, factor, border))
             self.flops += count * (count**2 / 3 + len(rest) * (count + len(rest)))
         return rest, update
+
+
+def _substituted(factor: np.ndarray, loads: np.ndarray, transposed: int = 0) -> np.ndarray:
+    if loads.ndim == 1:
+        return blas.dtrsv(factor, loads, lower=1, trans=transposed)
+    return blas.dtrsm(1.0, factor, loads.T, lower=1, trans_a=transposed).T
 
 
 def _cholesky(matrix: np.ndarray) -> np.ndarray:

@@ -7,8 +7,9 @@ import numpy as np
 from jaxpinn.autodiff.taylor import Index
 from jaxpinn.linalg.blocks import Blocks, Part
 from jaxpinn.loss.mesh_collocation import Collocation
-from jaxpinn.loss.mesh_points import Grid
+from jaxpinn.loss.mesh_points import Grid, Kind, Placed
 from jaxpinn.loss.mesh_scaling import scaling_of
+from jaxpinn.loss.mesh_sizes import growth_of, roughness_of
 from jaxpinn.loss.pointwise import Linearised
 from jaxpinn.loss.seams import seams_of
 from jaxpinn.models.features import stretch
@@ -18,22 +19,21 @@ from jaxpinn.models.mosaic import Sheet
 class Weighted:
     """What stays as it is from one Gauss-Newton step to the next, for fields of some sizes."""
 
-    def __init__(self, points: Collocation, terms: list[Linearised], sizes: np.ndarray) -> None:
-        self.points, self.sizes = points, sizes
-        self.scaling = scaling_of(points.grid, terms[0], sizes)
+    def __init__(
+        self, points: Collocation, weights: np.ndarray, terms: list[Linearised], sizes: np.ndarray
+    ) -> None:
+        self.points, self.sizes, self.growth = points, sizes, growth_of(points, weights)
+        self.scaling = scaling_of(points.grid, terms[0], sizes * self.growth, points.unknowns)
         self._by_point = self.scaling.on_grid(points.grid, terms[0].slopes)
         self._by_point *= np.sqrt(points.grid.shares) * points.trust[:, None]
-        self.conditions = [
-            self.scaling.of_condition(placed, found)
-            * np.sqrt(placed.nodes.local)
-            * points.trust[placed.cells].min(axis=0)
-            for placed, found in zip(points.conditions, terms[1:], strict=True)
-        ]
+        self._columns_read = iter(points.emphasis.of_columns(points.statement))
+        self.conditions = list(map(self._of_rows, points.conditions, terms[1:]))
         self.flat = len(points.mesh), points.shape[1] * points.shape[2]
         self.jump_degrees = np.zeros(0, int)  # the least degree of the units that heeds each
         self.jumps = Blocks(list(self._jumps()), self.flat)
         self.start = Blocks(list(self._starts(points.start)) if points.start else [], self.flat)
         self.handed = self.handed_from(points.before)
+        self.smoothness = Blocks(list(self._smoothness()), self.flat)
 
     def interior(self, array: np.ndarray) -> np.ndarray:
         """The equations' values or slopes on the grid, weighted."""
@@ -49,6 +49,24 @@ class Weighted:
         jets = start.unpacked(start.sampled(before, indices))
         rows = [start.lifted(w * jets[indices.index(i), field]) for field, i, w in carried]
         return np.concatenate(rows, axis=None)
+
+    def _of_rows(self, placed: Placed, found: Linearised) -> np.ndarray:
+        """A weight for each row of a term, or one for all."""
+        if placed.kind is Kind.READINGS:
+            return np.array([next(self._columns_read)])
+        if placed.kind is Kind.INTEGRAL:
+            return np.array([self.scaling.of_integral(placed, found)])
+        weights = self.scaling.of_condition(placed, found) * np.sqrt(placed.nodes.local)
+        return (weights * self.points.trust[placed.cells].min(axis=0)).ravel()
+
+    def _smoothness(self) -> Iterator[Part]:
+        points, (cells, count) = self.points, self.flat
+        if factor := points.emphasis.smoothing * points.emphasis.deviation(points.statement):
+            factors = factor * roughness_of(points, self.scaling.sizes.max(axis=0))
+            entries = (factors.reshape(cells, count, 1) * np.eye(count)).reshape(-1, count)
+            yield Part(
+                np.arange(len(entries)), np.repeat(range(cells), count), slice(None), entries
+            )
 
     def _columns(self, field: int) -> slice:
         return slice(field * self.points.shape[2], (field + 1) * self.points.shape[2])

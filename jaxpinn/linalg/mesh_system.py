@@ -1,7 +1,9 @@
 """The least-squares problem on a mesh, linearised: its residual, its products and its factors."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,20 +12,45 @@ from jaxpinn.backend.devices import on_all_cores
 from jaxpinn.linalg.blocks import Blocks, Part
 from jaxpinn.linalg.dissection import Dissection, Legs
 from jaxpinn.linalg.mesh_rows import Weighted
+from jaxpinn.loss.mesh_collocation import Collocation
+from jaxpinn.loss.mesh_points import Kind, Placed
 from jaxpinn.loss.pointwise import Linearised
 from jaxpinn.models.features import stretch
 
+TAIL = 2  # the highest degrees, both of them since symmetry can empty one
+
 
 class Inverse:
-    """Of the normal equations' matrix, or nearly, for some `columns` of each cell and `rows`."""
+    """Of the normal equations' matrix, or nearly, for some `columns` of each cell and `rows`.
 
-    def __init__(self, factors: Dissection, columns: slice | np.ndarray, rows: np.ndarray) -> None:
+    An integral's row would join all cells. So the `factors` have only its `anchor`, which is its
+    largest part in one cell, and Woodbury's formula exchanges that for the whole.
+    """
+
+    def __init__(
+        self,
+        factors: Dissection,
+        columns: slice | np.ndarray,
+        rows: np.ndarray,
+        integrals: np.ndarray,
+        anchors: np.ndarray,
+    ) -> None:
         self.factors, self.columns, self.rows = factors, columns, rows
         self.flops, self.size = factors.flops, factors.size
+        self._exchanged = np.concat([integrals, anchors])[..., columns]
+        if len(anchors):
+            solved = factors.solve(self._exchanged)
+            signs = np.diag(np.repeat([1.0, -1.0], len(anchors)))
+            small = signs + np.tensordot(self._exchanged, solved, ([1, 2], [1, 2]))
+            self._corrections = np.tensordot(np.linalg.inv(small), solved, 1)
 
     def __call__(self, loads: np.ndarray) -> np.ndarray:
-        found = np.zeros((len(loads), loads[0].size))
-        found[:, self.columns] = self.factors.solve(loads.reshape(found.shape)[:, self.columns])
+        found = np.zeros((*loads.shape[:-2], loads.shape[-2] * loads.shape[-1]))
+        own = self.factors.solve(loads.reshape(found.shape)[..., self.columns])
+        if len(self._exchanged):
+            moments = np.tensordot(own, self._exchanged, ([-2, -1], [1, 2]))
+            own -= np.tensordot(moments, self._corrections, 1)
+        found[..., self.columns] = own
         return found.reshape(loads.shape)
 
 
@@ -35,67 +62,132 @@ class Rows(NamedTuple):
     start: np.ndarray
     interfaces: np.ndarray
     jumps: np.ndarray
+    integrals: np.ndarray
+    readings: np.ndarray  # these last two need not vanish
+    smoothness: np.ndarray
 
 
 class System:
-    """At some weights, whose terms are given."""
+    """At some weights and at the unknowns of its `points`, whose terms are given."""
 
-    def __init__(self, weighted: Weighted, weights: np.ndarray, terms: list[Linearised]) -> None:
-        self.weighted, self.points = weighted, weighted.points
+    def __init__(
+        self, weighted: Weighted, points: Collocation, weights: np.ndarray, terms: list[Linearised]
+    ) -> None:
+        self.weighted, self.points = weighted, points
         self.weights, self.terms, flat = weights, terms, weights.reshape(weighted.flat)
-        placed = [
-            [np.zeros(0)] + [(w * terms[n].values).ravel() for n, w in self._placed(sides)]
-            for sides in (1, 2)
-        ]
+        placed = {
+            kind: np.concat(
+                [np.zeros(0), *(w * p.misfits(f.values) for p, f, w, _ in self.placed(kind))]
+            )
+            for kind in Kind
+        }
         parts = Rows(
-            self.points.grid.lifted(weighted.interior(terms[0].values)),
-            np.concatenate(placed[0]),
+            points.grid.lifted(weighted.interior(terms[0].values)),
+            placed[Kind.CONDITION],
             weighted.start.times(flat) - weighted.handed,
-            np.concatenate(placed[1]),
+            placed[Kind.INTERFACE],
             weighted.jumps.times(flat),
+            placed[Kind.INTEGRAL],
+            placed[Kind.READINGS],
+            weighted.smoothness.times(flat),
         )
-        self._ends = np.cumsum([part.size for part in parts])[:-1]
+        ends = np.cumsum([0, *(part.size for part in parts)]).tolist()
+        self._spans = [slice(*pair) for pair in pairwise(ends)]
+        self.stated = slice(ends[-3])  # the rows that are to vanish
         self.residual = np.concatenate(parts, axis=None)
         self.loss = float(self.residual @ self.residual)
 
-    def at(self, weights: np.ndarray) -> "System":
-        return System(self.weighted, weights, self.points.linearised(weights))
+    def at(self, weights: np.ndarray, unknowns: np.ndarray | None = None) -> "System":
+        points = self.points if unknowns is None else self.points.but(unknowns)
+        return System(self.weighted, points, weights, points.linearised(weights))
+
+    @property
+    def stated_residual(self) -> np.ndarray:
+        return self.residual * (np.arange(len(self.residual)) < self.stated.stop)
+
+    @property
+    def is_finite(self) -> bool:
+        return math.isfinite(self.loss) and all(np.isfinite(t.slopes).all() for t in self.terms)
 
     def split(self, vector: np.ndarray) -> Rows:
-        first, *others = np.split(vector, self._ends)
-        return Rows(first.reshape(self.terms[0].values.shape), *others)
+        """Here and below, a vector may have a further axis before its own."""
+        first, *others = (vector[..., span] for span in self._spans)
+        return Rows(first.reshape(*vector.shape[:-1], *self.terms[0].values.shape), *others)
+
+    def placed(self, kind: Kind) -> Iterator[tuple[Placed, Linearised, np.ndarray, np.ndarray]]:
+        """Each term of a kind, with its values, the weights of its rows, and its units."""
+        each = self.points.conditions, self.terms[1:], self.weighted.conditions, self.points.units
+        return (term for term in zip(*each, strict=True) if term[0].kind is kind)
 
     @cached_property
     def blocks(self) -> tuple[Blocks, ...]:
         """Of all rows but the interior ones."""
-        own, joining = (Blocks(list(self._parts(n)), self.weighted.flat) for n in (1, 2))
-        return own, self.weighted.start, joining, self.weighted.jumps
+        weighted = self.weighted
+        own, joining, integrals, readings = (
+            Blocks(list(self._parts(k)), weighted.flat) for k in Kind
+        )
+        return (
+            own,
+            weighted.start,
+            joining,
+            weighted.jumps,
+            integrals,
+            readings,
+            weighted.smoothness,
+        )
 
     def times(self, step: np.ndarray) -> np.ndarray:
-        interior, grid = np.zeros(self.terms[0].values.shape), self.points.grid
+        several, grid = step.shape[:-3], self.points.grid
+        found = np.zeros((*several, len(self.residual)))
+        interior, *others = self.split(found)
         for equation, index, field, slope in self._slopes:
-            interior[equation] += slope * (step[:, field] @ grid.units(index))
-        others = [each.times(step.reshape(each.shape)) for each in self.blocks]
-        return np.concatenate([grid.lifted(interior), *others], axis=None)
+            interior[..., equation, :, :] += slope * (step[..., field, :] @ grid.units(index))
+        interior[:] = grid.lifted(interior)
+        for each, part in zip(self.blocks, others, strict=True):
+            if each.count:
+                part[:] = each.times(step.reshape(*several, *each.shape))
+        return found
 
     def transposed_times(self, vector: np.ndarray) -> np.ndarray:
         (interior, *others), grid = self.split(vector), self.points.grid
-        parts = zip(self.blocks, others, strict=True)
-        found = np.sum([each.transposed_times(part) for each, part in parts], axis=0)
-        found, interior = found.reshape(self.points.shape), grid.lifted(interior)
+        found, interior = np.zeros((*vector.shape[:-1], *self.points.shape)), grid.lifted(interior)
+        for each, part in zip(self.blocks, others, strict=True):
+            if each.count:
+                found += each.transposed_times(part).reshape(found.shape)
         for equation, index, field, slope in self._slopes:
-            found[:, field] += (slope * interior[equation]) @ grid.units(index).T
+            found[..., field, :] += (slope * interior[..., equation, :, :]) @ grid.units(index).T
         return found
 
+    @property
+    def tail(self) -> np.ndarray:
+        network = self.points.network
+        return self.weights * (network.degrees.sum(axis=1) > network.degree - TAIL)
+
+    @property
+    def ripple(self) -> float:
+        """The root mean square of the tail, beside the fields."""
+        squares = np.sum((self.tail / self.weighted.scaling.sizes[..., None]) ** 2, axis=(1, 2))
+        return float(np.average(squares, weights=self.points.grid.volumes.sum(axis=1)) ** 0.5)
+
+    @cached_property
+    def of_tail(self) -> np.ndarray:
+        return self.times(self.tail)
+
+    @property
+    def defect(self) -> float:
+        """At least the part of the residual that the units are too few to remove."""
+        squares = (self.by_cell(each).sum(axis=0) for each in (self.residual, self.of_tail))
+        return float(np.minimum(*squares).sum() ** 0.5)
+
     def by_cell(self, vector: np.ndarray) -> np.ndarray:
-        """(kinds of rows, cells): sums of squares."""
+        """(kinds of rows, cells): sums of squares, up to the jumps."""
         interior, *others = self.split(vector**2)
-        parts = zip(self.blocks, others, strict=True)
+        parts = zip(self.blocks[:4], others, strict=False)
         return np.array([interior.sum(axis=(0, 2)), *(each.by_cell(part) for each, part in parts)])
 
     @cached_property
     def grams(self) -> list[np.ndarray]:
-        """By cell, of the rows that touch it alone."""
+        """By cell, of the stated rows that touch it alone."""
         (cells, fields, units), grid = self.points.shape, self.points.grid
         slopes, others = self._slopes, self.blocks[:2]
 
@@ -109,14 +201,14 @@ class System:
 
         return on_all_cores(gram, range(cells))
 
-    def factorised(self, degree: int | None = None) -> Inverse:
+    def factorised(self, degree: int | None = None, stated_only: bool = False) -> Inverse:
         """For the units up to a degree, or all. The others are left as they are."""
-        network, (_, _, joining, jumps) = self.points.network, self.blocks
+        network, (_, _, joining, jumps, sums, *_) = self.points.network, self.blocks
         degree = degree or network.degree
         count = int(np.sum(network.degrees.sum(axis=1) <= degree))
         chosen = np.flatnonzero(np.indices(self.points.shape[1:])[1] < count)
         columns = slice(None) if degree == network.degree else chosen
-        rows = np.ones(len(self.residual), bool)
+        rows = np.arange(len(self.residual)) < (self.stated.stop if stated_only else np.inf)
         (heeded := self.split(rows).jumps)[:] = self.weighted.jump_degrees <= degree
 
         def legs_of(cell: int) -> Legs:
@@ -129,8 +221,16 @@ class System:
             )
 
         legs = list(map(legs_of, range(len(self.points.mesh))))
-        grams = [gram[columns][:, columns] for gram in self.grams]
-        return Inverse(Dissection(grams, legs, self.points.mesh.forks), columns, rows)
+        integrals = sums.transposed_times(np.eye(sums.count))
+        sizes, anchors, grams = np.linalg.norm(integrals, axis=2), 0 * integrals, list(self.grams)
+        for each in () if stated_only else self.blocks[5:]:
+            for cell, span in each.filled:
+                grams[cell] = grams[cell] + each.matrix[span].T @ each.matrix[span]
+        for row, cell in enumerate(sizes.argmax(axis=1)):
+            anchors[row, cell] = integrals[row, cell]
+            grams[cell] = grams[cell] + np.outer(anchors[row, cell], anchors[row, cell])
+        factors = Dissection([g[columns][:, columns] for g in grams], legs, self.points.mesh.forks)
+        return Inverse(factors, columns, rows, integrals, anchors)
 
     @cached_property
     def _slopes(self) -> list[tuple[int, tuple[int, ...], int, np.ndarray]]:
@@ -145,18 +245,16 @@ class System:
             for e, i, f in np.argwhere(slopes.any(axis=(3, 4))).tolist()
         ]
 
-    def _placed(self, sides: int) -> list[tuple[int, np.ndarray]]:
-        """The number and the weights of each term with so many sides."""
-        pairs = zip(self.points.conditions, self.weighted.conditions, strict=True)
-        return [(n, w) for n, (placed, w) in enumerate(pairs, 1) if placed.term.sides == sides]
-
-    def _parts(self, sides: int) -> Iterator[Part]:
+    def _parts(self, kind: Kind) -> Iterator[Part]:
         count = 0
-        for number, weights in self._placed(sides):
-            placed, units = self.points.conditions[number - 1], self.points.units[number - 1]
-            slopes = self.terms[number].slopes * weights[:, None, None, None]
-            rows, count = count + np.arange(weights.size), count + weights.size
-            for side, sign in enumerate((1, -1)[:sides]):
-                entries = np.einsum("rifp,ipu->rpfu", slopes[:, side], units[side])
-                cells = np.tile(placed.cells[side], len(weights))
-                yield Part(rows, cells, slice(None), entries.reshape(len(rows), -1), sign)
+        for placed, found, weights, units in self.placed(kind):
+            for side, sign in enumerate((1, -1)[: placed.term.sides]):
+                rows, cells, entries = placed.pieces(entries_of(found, units, side), side)
+                yield Part(count + rows, cells, slice(None), entries * weights[:, None], sign)
+            count += rows.max() + 1
+
+
+def entries_of(found: Linearised, units: np.ndarray, side: int) -> np.ndarray:
+    """(residuals, points, weights of a cell): the slopes of a placed term."""
+    entries = np.einsum("rifp,ipu->rpfu", found.slopes[:, side], units[side])
+    return entries.reshape(*found.values.shape, -1)

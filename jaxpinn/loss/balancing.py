@@ -57,7 +57,7 @@ def telling_sizes(slopes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
     `slopes` (equations, fields) are responses to a disturbance of one. Zero if it stands alone.
     """
-    others = (slopes * sizes) @ (1 - np.eye(len(sizes)))
+    others = (slopes * sizes[..., None, :]) @ (1 - np.eye(sizes.shape[-1]))
     least = np.divide(others, slopes, out=np.full_like(others, np.inf), where=slopes > 0).min(-2)
     return np.where(np.isfinite(least), least, 0)
 

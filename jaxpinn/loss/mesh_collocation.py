@@ -1,11 +1,15 @@
 """All the points of a mesh at which a problem's terms are to vanish."""
 
+import copy
 from collections.abc import Mapping
+from typing import Self
 
 import numpy as np
 
 from jaxpinn.geometry.mesh import Mesh
+from jaxpinn.loss.emphasis import NO_EMPHASIS, Emphasis
 from jaxpinn.loss.mesh_points import Grid, conditions_on
+from jaxpinn.loss.mesh_sums import integrals_on, readings_on
 from jaxpinn.loss.pointwise import Linearised
 from jaxpinn.loss.statement import Statement
 from jaxpinn.models.features import FrozenNetwork
@@ -29,8 +33,22 @@ class Collocation:
         self.grid = Grid(statement, mesh, degree)
         self.trust = np.ones(len(mesh))  # a factor on each cell's rows
         self.start = Grid(statement, mesh, degree, start=statement.time) if before else None
-        self.conditions = list(conditions_on(statement, mesh, degree))
+        self.unknowns = statement.expansions.level(statement.problem.scope.guesses)
+        self.emphasis = NO_EMPHASIS
+        pairs = zip(statement.measured, statement.readings, strict=True)
+        read = [readings_on(self.grid, *pair) for pair in pairs]
+        self.unexplained = np.array([rest for _, rest in read])  # by column, of its mean square
+        self.conditions = [
+            *conditions_on(statement, mesh, degree),
+            *integrals_on(statement, mesh, degree),
+        ]
+        self.conditions += [placed for placed, _ in read]
         self.units = [placed.units(self.network) for placed in self.conditions]
+
+    def but(self, unknowns: np.ndarray, emphasis: Emphasis | None = None) -> Self:
+        changed = copy.copy(self)
+        changed.unknowns, changed.emphasis = unknowns, emphasis or self.emphasis
+        return changed
 
     def inherit(self, last: Mesh, trust: np.ndarray) -> None:
         """The trust in the cells of another mesh of the same box."""
@@ -40,12 +58,18 @@ class Collocation:
         self.trust = trust[last.owners(self.statement.shapes, coords)]
 
     def sheet(self, weights: np.ndarray) -> Sheet:
-        return Sheet(self.mesh, self.network.degree, weights)
+        return Sheet(self.mesh, self.network.degree, weights, self.unknowns)
+
+    def fields(self, weights: np.ndarray) -> np.ndarray:
+        """(fields, cells, points) on the grid, after any ansatz."""
+        if ansatz := self.statement.ansatz:
+            return self.grid.term(ansatz, weights, self.unknowns, self.constants).values
+        return self.grid.values(weights)
 
     def linearised(self, weights: np.ndarray) -> list[Linearised]:
         """The equation, and then each condition."""
-        found = [self.grid.term(self.statement.equation, weights, self.constants)]
+        found = [self.grid.term(self.statement.equation, weights, self.unknowns, self.constants)]
         for placed, units in zip(self.conditions, self.units, strict=True):
             jets = np.einsum("sipu,spfu->sifp", units, weights[placed.cells])
-            found.append(placed.linearised(jets, self.constants))
+            found.append(placed.linearised(jets, self.unknowns, self.constants))
         return found

@@ -1,18 +1,20 @@
 """The points of a mesh: a grid in each cell, and those of the conditions."""
 
+import enum
 from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
-from jaxpinn.autodiff.taylor import Index
+from jaxpinn.autodiff.taylor import Index, Jet
 from jaxpinn.geometry import Face
 from jaxpinn.geometry.mesh import Mesh, within
-from jaxpinn.geometry.panels import Nodes, gauss_grid, nodes_on, nudged
+from jaxpinn.geometry.panels import Nodes, Sides, gauss_grid, nodes_on, nudged
 from jaxpinn.loss.pointwise import Linearised, Pointwise
 from jaxpinn.loss.statement import Statement
 from jaxpinn.models.features import FrozenNetwork, stretch
 from jaxpinn.models.mosaic import Sheet
+from jaxpinn.pde.supports import Integrated
 
 THINNEST = 1 / 16  # of its leaf; a thinner frame needs no denser points on its boundary
 PLAIN_WAVES = 5  # moments of lower degree than this, less one, have more weight
@@ -39,6 +41,7 @@ class Grid:
         self.shares, self.is_whole = shares * self.kept, bool(self.kept.all())
         self.cells = np.nonzero(self.kept)[0]
         self.coords = self.packed(coords)
+        self.bases = cache(partial(statement.expansions.bases, self.coords))  # of the unknowns
 
     @cached_property
     def volumes(self) -> np.ndarray:
@@ -51,9 +54,9 @@ class Grid:
         return _units(*self._key, index)
 
     def values(self, weights: np.ndarray, index: Index | None = None) -> np.ndarray:
-        """(fields, cells, points): the fields, or one of their derivatives."""
+        """(..., fields, cells, points): the fields, or one of their derivatives."""
         index = index or self.statement.zero
-        scaled = weights.swapaxes(0, 1) / stretch(self.mesh.halves, index)[:, None]
+        scaled = weights.swapaxes(-3, -2) / stretch(self.mesh.halves, index)[:, None]
         return scaled @ self.units(index)
 
     def means(self, array: np.ndarray) -> np.ndarray:
@@ -69,7 +72,11 @@ class Grid:
 
     def packed(self, array: np.ndarray) -> np.ndarray:
         """(..., cells, points) as (..., points that are kept)."""
-        return array.reshape(*array.shape[:-2], -1) if self.is_whole else array[..., self.kept]
+        return (
+            array.reshape(*array.shape[:-2], self.kept.size)
+            if self.is_whole
+            else array[..., self.kept]
+        )
 
     def unpacked(self, array: np.ndarray) -> np.ndarray:
         if self.is_whole:
@@ -79,13 +86,19 @@ class Grid:
         return whole
 
     def term(
-        self, term: Pointwise, weights: np.ndarray, constants: Mapping[str, float]
+        self,
+        term: Pointwise,
+        weights: np.ndarray,
+        unknowns: np.ndarray,
+        constants: Mapping[str, float],
     ) -> Linearised:
         """With axes for cells and points, and none for sides."""
         regions = self.mesh.regions[self.cells]
         jets = self.packed(np.stack([self.values(weights, index) for index in term.indices]))
-        values, slopes = term(self.coords, self.coords, regions[None], jets[None], constants)
-        return Linearised(self.unpacked(values), self.unpacked(slopes[:, 0]))
+        bases, coords = self.bases(term.indices), self.coords
+        fitted = self.statement.expansions.summed(unknowns, bases, term.indices, coords, np)
+        found = term(coords, coords, regions[None], jets[None], fitted, constants)
+        return Linearised(*map(self.unpacked, found._replace(slopes=found.slopes[:, 0])))
 
     def fit(self, values: np.ndarray) -> np.ndarray:
         """Weights for `values` (fields, points kept). At a start, they are constant from there."""
@@ -103,16 +116,55 @@ class Grid:
         return sheet.jets_at(self.statement.shapes, self.coords, indices)
 
 
+class Kind(enum.Enum):
+    """Of a term's rows."""
+
+    CONDITION = enum.auto()
+    INTERFACE = enum.auto()
+    INTEGRAL = enum.auto()
+    READINGS = enum.auto()
+
+
 class Placed:
-    """Points of a term, with the cell on each side of them."""
+    """Points of a term, with the cell on each side of them. Each residual at each is a row."""
 
-    def __init__(self, term: Pointwise, face: Face, mesh: Mesh, nodes: Nodes) -> None:
-        self.term, self.mesh, self.nodes = term, mesh, nodes
+    def __init__(self, term: Pointwise, mesh: Mesh, nodes: Nodes, cells: np.ndarray) -> None:
+        self.term, self.mesh, self.nodes, self.cells = term, mesh, nodes, cells
+        self.kind = Kind.INTERFACE if term.sides == 2 else Kind.CONDITION
+
+    @classmethod
+    def on(cls, term: Pointwise, face: Face, mesh: Mesh, nodes: Nodes) -> "Placed":
         beside = (nudged(face, *nodes[:2], sign) for sign in (-1, 1)[: term.sides])
-        self.cells = np.array([mesh.owners(term.scope.regions, coords) for coords in beside])
+        return cls(
+            term, mesh, nodes, np.array([mesh.owners(term.scope.regions, z) for z in beside])
+        )
 
-    def linearised(self, jets: np.ndarray, constants: Mapping[str, float]) -> Linearised:
-        return self.term(*self.nodes[:2], self.mesh.regions[self.cells], jets, constants)
+    @cached_property
+    def bases(self) -> list[Jet]:
+        """Of the unknowns."""
+        return self.term.scope.expansions.bases(self.nodes.coords, self.term.indices)
+
+    def linearised(
+        self, jets: np.ndarray, unknowns: np.ndarray, constants: Mapping[str, float]
+    ) -> Linearised:
+        term, regions = self.term, self.mesh.regions[self.cells]
+        fitted = term.scope.expansions.summed(
+            unknowns, self.bases, term.indices, self.nodes.coords, np
+        )
+        return term(*self.nodes[:2], regions, jets, fitted, constants)
+
+    def misfits(self, values: np.ndarray) -> np.ndarray:
+        """By row, from `values` (residuals, points)."""
+        return values.ravel()
+
+    def gathered(self, array: np.ndarray) -> np.ndarray:
+        """(residuals, points, ...) as (rows, ...)."""
+        return array.reshape(len(array) * array.shape[1], *array.shape[2:])
+
+    def pieces(self, array: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The same for each part of a row that lies in one cell, after their rows and cells."""
+        cells = np.tile(self.cells[side], len(array))
+        return np.arange(len(cells)), cells, self.gathered(array)
 
     def units(self, network: FrozenNetwork) -> np.ndarray:
         """(sides, indices, points, units)."""
@@ -124,21 +176,25 @@ class Placed:
         return np.array(found)
 
 
-def conditions_on(statement: Statement, mesh: Mesh, degree: int) -> Iterator[Placed]:
+def sides_in(mesh: Mesh) -> Sides:
+    """Those that the points on a face are to follow."""
     leaves = mesh.tree.sides * (mesh.high - mesh.low)
     least = leaves.copy()
     np.minimum.at(least, mesh.leaves, 2 * mesh.halves)
     least = np.maximum(least, THINNEST * leaves)
+    return lambda coords: least[mesh.leaves_at(coords)].T
 
+
+def conditions_on(statement: Statement, mesh: Mesh, degree: int) -> Iterator[Placed]:
+    sides = sides_in(mesh)
     for number, term in enumerate(statement.conditions, 1):
+        if isinstance(term.term.support, Integrated):
+            continue
         faces = statement.faces(number, mesh.low, mesh.high)
-        each = [
-            nodes_on(face, mesh.low, mesh.high, lambda z: least[mesh.leaves_at(z)].T, degree + 2)
-            for face in faces
-        ]
+        each = [nodes_on(face, mesh.low, mesh.high, sides, degree + 2) for face in faces]
         if sum(len(nodes.local) for nodes in each):
             nodes = Nodes(*(np.concatenate(arrays, -1) for arrays in zip(*each, strict=True)))
-            yield Placed(term, faces[0], mesh, nodes._replace(shares=nodes.shares / len(faces)))
+            yield Placed.on(term, faces[0], mesh, nodes._replace(shares=nodes.shares / len(faces)))
 
 
 def moment_weights(degrees: np.ndarray, order: int) -> np.ndarray:

@@ -4,6 +4,7 @@ A residual acts within its cell. That of a thin cell also acts as a flux through
 reach as far as the face is wide. Whichever effect is the larger counts.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,7 @@ class Scaling(NamedTuple):
     usual: np.ndarray  # (equations, cells): the response of those to a disturbance of one
     near: Reach
     far: Reach
+    unknowns: np.ndarray  # the size of each output after the fields
 
     def weighted(self, array: np.ndarray) -> np.ndarray:
         return _mixed(self.equations, array)
@@ -62,13 +64,22 @@ class Scaling(NamedTuple):
         halves = np.minimum(mesh.halves * gains[:, None], self.far.halves)
         halves = np.broadcast_to((mesh.high - mesh.low) / 2, halves.shape) if whole else halves
         local = self._responses(placed, found.slopes, halves)
+        if not local.any():  # it is a condition on an unknown alone
+            local = np.einsum("riup,u->rp", np.abs(found.by_unknowns), self.unknowns)
         means = [np.bincount(cells, row)[cells] / np.bincount(cells)[cells] for row in local]
         return _inverse(np.array(means))
+
+    def of_integral(self, placed: Placed, found: Linearised) -> float:
+        """By its mean response to a disturbance as wide as the mesh."""
+        weights = self.of_condition(placed, found, whole=True)
+        return float(_inverse(placed.gathered(_inverse(weights)).mean(keepdims=True))[0])
 
     def at_points(self, placed: Placed, found: Linearised) -> np.ndarray:
         """The weighted equations, by their local response where that is extreme."""
         cells = placed.cells[0]
-        values, slopes = (np.einsum("pef,f...p->e...p", self.equations[cells], a) for a in found)
+        values, slopes = (
+            np.einsum("pef,f...p->e...p", self.equations[cells], a) for a in found[:2]
+        )
         ratios = self.usual[:, cells] * _inverse(
             self._responses(placed, slopes, placed.mesh.halves)
         )
@@ -86,7 +97,9 @@ class Scaling(NamedTuple):
         return np.einsum("rsifp,isp,spf->rp", np.abs(slopes), waves, self.sizes[placed.cells])
 
 
-def scaling_of(grid: Grid, equation: Linearised, sizes: np.ndarray) -> Scaling:
+def scaling_of(
+    grid: Grid, equation: Linearised, sizes: np.ndarray, unknowns: np.ndarray
+) -> Scaling:
     """For fields of these sizes; one that is too small to matter in a cell is taken larger."""
     halves, indices = grid.mesh.halves, grid.statement.equation.indices
     waves = np.array([_waves(halves, index) for index in indices])[:, None]
@@ -110,7 +123,11 @@ def scaling_of(grid: Grid, equation: Linearised, sizes: np.ndarray) -> Scaling:
     near, far = reach(halves, slopes), reach(_widths(grid), slopes * spread)
     effects = _inverse(far.totals) * (halves / far.halves).prod(axis=1)
     effects = INNER * np.maximum(effects, _inverse(near.totals))
-    return Scaling(sizes, telling, effects.T[..., None] * weights, effects * near.totals, near, far)
+    expansions = grid.statement.expansions
+    pairs = zip(expansions.series, expansions.parts, strict=True)
+    fitted = np.array([np.linalg.norm(each.sizes * unknowns[part]) or 1.0 for each, part in pairs])
+    weights = effects.T[..., None] * weights
+    return Scaling(sizes, telling, weights, effects * near.totals, near, far, fitted)
 
 
 def _raised(ratios: np.ndarray) -> np.ndarray:
@@ -138,7 +155,7 @@ def _widths(grid: Grid) -> np.ndarray:
 def _mixed(matrices: np.ndarray, array: np.ndarray) -> np.ndarray:
     """The equations' values or slopes, whose last axes are cells and points, by a matrix a cell."""
     by_cell = np.moveaxis(array, -2, 0)
-    mixed = matrices @ by_cell.reshape(*by_cell.shape[:2], -1)
+    mixed = matrices @ by_cell.reshape(*by_cell.shape[:2], math.prod(by_cell.shape[2:]))
     return np.moveaxis(mixed.reshape(by_cell.shape), 0, -2)
 
 

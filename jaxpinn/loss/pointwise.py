@@ -19,6 +19,7 @@ DIFFUSION = "factor on diffusion"  # a constant of an easier stage, which no pro
 class Linearised(NamedTuple):
     values: np.ndarray  # (residuals, points)
     slopes: np.ndarray  # (residuals, sides, indices, fields, points)
+    by_unknowns: np.ndarray  # (residuals, indices, outputs after the fields, points)
 
 
 class Pointwise:
@@ -44,14 +45,16 @@ class Pointwise:
         normals: np.ndarray,
         regions: np.ndarray,
         jets: np.ndarray,
+        unknowns: np.ndarray,
         constants: Mapping[str, float],
     ) -> Linearised:
-        """For `regions` (sides, points) and `jets` (sides, indices, fields, points)."""
+        """For `regions` (sides, points), and jets of the shapes that their slopes have."""
         count, constants = coords.shape[1], {DIFFUSION: 1.0, **constants}
-        found = Linearised(*(np.empty((len(self.names), *s)) for s in ([count], jets.shape)))
+        shapes = (count,), jets.shape, unknowns.shape
+        found = Linearised(*(np.empty((len(self.names), *shape)) for shape in shapes))
         for start in range(0, count, self._tile):
             part = np.s_[..., start : start + self._tile]
-            tile = [array[part] for array in (coords, normals, regions, jets)]
+            tile = [array[part] for array in (coords, normals, regions, jets, unknowns)]
             if (filled := count - start) < self._tile:
                 tile = [array[..., np.arange(self._tile).clip(max=filled - 1)] for array in tile]
             for whole, piece in zip(found, self._compiled(*tile, constants), strict=True):
@@ -64,19 +67,20 @@ class Pointwise:
         normals: jax.Array,
         regions: jax.Array,
         jets: jax.Array,
+        unknowns: jax.Array,
         constants: Mapping[str, float],
-    ) -> tuple[jax.Array, jax.Array]:
+    ) -> tuple[jax.Array, ...]:
         names, count = self.scope.domain.names, max(len(self.scope.regions), 1)
         columns = {f"n_{name}": normal for name, normal in zip(names, normals, strict=True)}
 
-        def residuals(jets: jax.Array) -> jax.Array:
+        def residuals(jets: jax.Array, unknowns: jax.Array) -> jax.Array:
             jets *= jnp.where(self.diffusive, constants[DIFFUSION], 1)[:, None, None]
             outputs = [jnp.where(regions[-1] == n, jets[-1], jets[0]) for n in range(count)]
-            jet = dict(zip(self.indices, jnp.concatenate(outputs, axis=1), strict=True))
-            given = columns | {REGION: regions[0]}
+            jet = dict(zip(self.indices, jnp.hstack([*outputs, unknowns]), strict=True))
+            given = columns | {REGION: regions[0], "measure": jnp.ones_like(coords[0])}
             values = jnp.stack(self.term.expression.on_points(coords, jet, given, constants))
             return values.reshape(self._copies, len(self.names), -1).sum(axis=0)
 
-        values, pull = jax.vjp(residuals, jets)
+        values, pull = jax.vjp(residuals, jets, unknowns)
         ones = (jnp.zeros_like(values).at[row].set(1) for row in range(len(values)))
-        return values, jnp.stack([pull(one)[0] for one in ones])
+        return values, *map(jnp.stack, zip(*map(pull, ones), strict=True))

@@ -5,13 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
+from jaxpinn.autodiff.expressions import gather
 from jaxpinn.autodiff.taylor import Index, shift
 from jaxpinn.geometry import Face, faces
 from jaxpinn.geometry.mesh import Mesh, mesh_of
 from jaxpinn.geometry.tree import Tree
+from jaxpinn.loss.balancing import size_of
 from jaxpinn.loss.pointwise import Pointwise
 from jaxpinn.loss.space import Setup
-from jaxpinn.pde.supports import Between, OnFaces, OppositeSides
+from jaxpinn.pde.diagnosis import shortage
+from jaxpinn.pde.supports import Between, Integrated, OnFaces, OppositeSides, Readings
 from jaxpinn.pde.terms import Term
 
 MOST_WEIGHTS = 600  # of a cell, whose work grows as their cube
@@ -28,10 +31,23 @@ class Statement:
             key = Pointwise, number
             return setup.programs.setdefault(key, Pointwise(problem.scope, term, not number))
 
-        placed = [t for t in setup.formulation.conditions if isinstance(t.support, OnFaces)]
-        self.terms = [problem.interior, *placed]
+        stated = setup.formulation.conditions
+        self.terms = [
+            problem.interior,
+            *(t for t in stated if isinstance(t.support, OnFaces | Integrated)),
+        ]
         self.equation, *self.conditions = map(compiled, range(len(self.terms)), self.terms)
         self.ansatz = compiled(-1, problem.field_values) if problem.ansatz else None
+        self.readings, self.measured = list[Readings](), list[Pointwise]()  # by column
+        for term in stated:
+            for number, column in enumerate(getattr(term.support, "readings", ())):
+                expression = gather([problem.scope.lookup(column.quantity)])
+                quantity = Term((term.names[number],), expression, term.support)
+                self.readings.append(column)
+                self.measured.append(compiled(len(self.terms) + len(self.measured), quantity))
+        self.counts_read = np.array([len(column.values) for column in self.readings], float)
+        self.sizes_read = np.array([size_of(c.values, c.shares) or 1.0 for c in self.readings])
+        self.expansions = problem.scope.expansions
         supports = [term.support for term in problem.condition_terms]
         self.periodic = {each.axis for each in supports if isinstance(each, OppositeSides)}
 
@@ -49,6 +65,27 @@ class Statement:
         reads = self.problem.interior.expression.reads
         orders = [[sum(i) for name, i in reads if name == field] for field in self.problem.fields]
         return np.array([max(each, default=0) for each in orders])
+
+    @cached_property
+    def gauges(self) -> dict[int, bool]:
+        """In a fit, the fields that only their derivatives are asked of, as a pressure's are.
+
+        Any constant can be added to one. True if any function of time can.
+        """
+        time, fields = self.domain.time, self.problem.fields
+        terms = [*self.terms, *(each.term for each in self.measured)]
+        reads = [read for term in terms for read in term.expression.reads]
+        read = [[index for name, index in reads if name == field] for field in fields]
+        return {
+            number: time is not None and all(sum(index) > index[time] for index in indices)
+            for number, indices in enumerate(read)
+            if self.problem.fits and not self.ansatz and all(map(any, indices))
+        }
+
+    @cached_property
+    def is_open(self) -> bool:
+        """Whether readings stand in for a condition."""
+        return bool(self.readings) and bool(shortage(self.problem))
 
     @cached_property
     def degree(self) -> int:

@@ -94,10 +94,13 @@ class Expansions:
         self, coefficients: Any, coords: Any, indices: Sequence[Index], xp: ModuleType = np
     ) -> Any:
         """(indices, outputs, points)."""
-        pairs, zero = (
-            list(zip(self.parts, self.bases(coords, indices, xp), strict=True)),
-            0 * coords[0],
-        )
+        return self.summed(coefficients, self.bases(coords, indices, xp), indices, coords, xp)
+
+    def summed(
+        self, coefficients: Any, bases: list[Jet], indices: Sequence[Index], coords: Any, xp: Any
+    ) -> Any:
+        """The same from its `bases`."""
+        pairs, zero = list(zip(self.parts, bases, strict=True)), 0 * coords[0]
         rows = [[coefficients[p] @ b[i] if i in b else zero for p, b in pairs] for i in indices]
         return xp.asarray(rows).reshape(len(indices), len(pairs), len(zero))
 

@@ -1,18 +1,17 @@
 """Gauss-Newton on a mesh. One factorisation preconditions several steps."""
 
-import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from jaxpinn.linalg.conjugate_gradients import Step, least_squares
 from jaxpinn.linalg.mesh_rows import Weighted
 from jaxpinn.linalg.mesh_system import Inverse, System
-from jaxpinn.loss.balancing import size_of
 from jaxpinn.loss.mesh_collocation import Collocation
+from jaxpinn.loss.mesh_sizes import field_sizes, growth_of
 from jaxpinn.loss.pointwise import Linearised
 
-MOST_ITERATIONS = 20  # of conjugate gradients, which together cost about one factorisation
 ACCURACY = 0.05  # of one step, which the next corrects
 MOST_STEPS = 15
 LENGTHS = *(2.0**-n for n in range(4)), *(10.0**-n / 3 for n in range(1, 9))  # of a step
@@ -34,47 +33,6 @@ class Solved(NamedTuple):
         return f"{self.steps} steps, {self.factorisations} factorisations{settled}"
 
 
-class Step(NamedTuple):
-    step: np.ndarray
-    gain: float  # the norm of the part of the residual that it removes
-    is_exact: bool
-
-
-def least_squares(
-    system: System, inverse: Inverse, residual: np.ndarray, goal: float, share: float = 0.0
-) -> Step:
-    """The step that removes most of a residual, by preconditioned conjugate gradients (CGLS).
-
-    It ends when what is left to remove is below the goal, or below a share of what was removed.
-    """
-    step, direction = np.zeros((2, *system.weights.shape))
-    gained, before, residual = 0.0, np.inf, inverse.rows * residual
-    for _ in range(MOST_ITERATIONS):
-        slope = system.transposed_times(residual)
-        descent = inverse(slope)
-        if not (left := np.vdot(slope, descent)) > 0:
-            break
-        direction, before = left / before * direction - descent, left
-        change = inverse.rows * system.times(direction)
-        length = -(residual @ change) / (change @ change)
-        step, residual = step + length * direction, residual + length * change
-        gained += (gain := length**2 * (change @ change))
-        if max(gain, min(left, 100 * gain)) <= max(goal**2, share**2 * gained):
-            break
-    else:
-        return Step(step, gained**0.5, False)
-    return Step(step, gained**0.5, True)
-
-
-def field_sizes(points: Collocation, weights: np.ndarray) -> np.ndarray:
-    """A field that is still confined to a thin layer counts by its range."""
-    grid = points.grid
-    values = grid.packed(grid.values(weights))
-    ranges = np.ptp(values, axis=1) * (points.statement.time is not None)
-    sizes = np.maximum(size_of(values, grid.packed(grid.volumes)), ranges / 4)
-    return sizes * (sizes > 1e-80)  # the far tail of a source, whose inverse would overflow
-
-
 def solve(
     points: Collocation, starts: Iterable[np.ndarray], least_sizes: np.ndarray, goal: float
 ) -> Solved:
@@ -85,14 +43,23 @@ def solve(
             break
     else:
         raise FloatingPointError("The equation is not finite at any start.")
+    return settle(_weighed(points, weights, terms, least_sizes, goal), goal, least_sizes)
+
+
+def settle(
+    system: System,
+    goal: float,
+    least_sizes: np.ndarray | None = None,
+    inverse: Inverse | None = None,
+) -> Solved:
+    """Without `least_sizes` the rows keep their weights. An `inverse` is that of a system nearby."""
     goal, strained = max(goal, ROUND_OFF), 0  # steps that even fresh factors could not solve for
-    steps, factorisations, gain, system, is_stale = 0, 0, np.inf, None, True
+    steps, factorisations, gain, is_stale = 0, 0, np.inf, inverse is None
+    factorised = list[Linearised]()
     while steps < MOST_STEPS:
-        sizes = np.maximum(field_sizes(points, weights), least_sizes)
-        if points.statement.time is not None:  # one that grows from zero as tⁿ has no scale yet
-            sizes = np.maximum(sizes, goal * FAINT * sizes.max())
-        if system is None or _has_drifted(system, sizes):
-            system, is_stale = System(Weighted(points, terms, sizes), weights, terms), True
+        if steps and least_sizes is not None and _has_drifted(system, least_sizes, goal):
+            system = _weighed(system.points, system.weights, system.terms, least_sizes, goal)
+            is_stale = True
         if is_stale:
             inverse, factorised = None, system.terms  # which frees its memory first
             inverse = system.factorised()
@@ -104,14 +71,13 @@ def solve(
         is_small = found.gain <= max(goal, SETTLED * system.loss**0.5)
         is_slow = is_small and found.gain > gain / 3
         system, steps, gain = searched or system, steps + 1, found.gain
-        weights, terms = system.weights, system.terms
         is_done = (gain <= goal or is_slow) and (found.is_exact or is_fresh)
         strained += is_fresh and not found.is_exact
         if is_done or strained == 2 or (is_fresh and not searched):
             break
-        is_stale = not (found.is_exact and searched) and _has_moved(factorised, terms)
-    assert system is not None and inverse is not None
-    is_linear = searched is not None and not _has_moved(factorised, terms)
+        is_stale = not (found.is_exact and searched) and _has_moved(factorised, system.terms)
+    assert inverse is not None
+    is_linear = searched is not None and not _has_moved(factorised, system.terms)
     has_settled = is_small or is_linear or system.loss**0.5 <= max(goal, 1000 * ROUND_OFF)
     return Solved(system, inverse, steps, factorisations, has_settled)
 
@@ -125,7 +91,7 @@ def _searched(system: System, inverse: Inverse, found: Step) -> System | None:
     scales = np.sqrt(points.grid.volumes.sum(axis=1))[:, None, None] / sizes
     for length in LENGTHS:
         trial = system.at(system.weights + length * found.step)
-        if math.isfinite(trial.loss) and all(np.isfinite(t.slopes).all() for t in trial.terms):
+        if trial.is_finite:
             if trial.loss <= system.loss - length * found.gain**2 / 4:
                 return trial
             if found.gain < 10 * ROUND_OFF:
@@ -142,11 +108,30 @@ def _searched(system: System, inverse: Inverse, found: Step) -> System | None:
 
 def _has_moved(before: list[Linearised], now: list[Linearised]) -> bool:
     """Whether the slopes are others, as in a linear problem they never are."""
-    pairs = zip(before, now, strict=True)
-    return before is not now and not all(np.array_equal(a.slopes, b.slopes) for a, b in pairs)
+    pairs = zip(before, now, strict=False)
+    is_same = before is now or all(np.array_equal(a.slopes, b.slopes) for a, b in pairs)
+    return not (before and is_same)
 
 
-def _has_drifted(system: System, sizes: np.ndarray) -> bool:
-    scaling = system.weighted.scaling
-    now, then = (np.maximum(each, scaling.telling) for each in (sizes, system.weighted.sizes))
+def _sizes(points: Collocation, weights: np.ndarray, least: np.ndarray, goal: float) -> np.ndarray:
+    """A marched field that grows from zero as tⁿ has no scale yet."""
+    sizes = np.maximum(field_sizes(points, weights), least)
+    return np.maximum(sizes, (points.statement.time is not None) * goal * FAINT * sizes.max())
+
+
+def _weighed(
+    points: Collocation,
+    weights: np.ndarray,
+    terms: list[Linearised],
+    least: np.ndarray,
+    goal: float,
+) -> System:
+    weighted = Weighted(points, weights, terms, _sizes(points, weights, least, goal))
+    return System(weighted, points, weights, terms)
+
+
+def _has_drifted(system: System, least: np.ndarray, goal: float) -> bool:
+    points, weights, weighted = system.points, system.weights, system.weighted
+    now = _sizes(points, weights, least, goal) * growth_of(points, weights)
+    now, then = np.maximum([now, weighted.sizes * weighted.growth], weighted.scaling.telling)
     return bool(((now > DRIFT * then) | (then > DRIFT * now)).any())

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from jaxpinn.autodiff.taylor import shift
+from jaxpinn.linalg.mesh_system import entries_of
 from jaxpinn.loss.mesh_collocation import Collocation
-from jaxpinn.loss.mesh_points import Grid
+from jaxpinn.loss.mesh_points import Grid, Kind, Placed
 from jaxpinn.models.mosaic import Sheet
 
 SMOOTHING = 1e-3  # small enough to meet smooth conditions, and not to ring at a jump in them
 MOST_STEPS = 12  # towards conditions that are not linear
+LOCAL = Kind.CONDITION, Kind.READINGS  # the terms that a cell can meet alone
 TAYLOR_TERMS, SHRINKING = 4, 0.4
 
 
@@ -23,10 +25,33 @@ def starts(points: Collocation, last: Sheet | None) -> Iterator[np.ndarray]:
     if points.start and points.before:
         yield from reversed(_extrapolations(points.grid, points.start, points.before))
     level = np.zeros(points.shape)
+    if any(each.kind is Kind.INTEGRAL and _is_flat(points, each) for each in points.conditions):
+        yield _rippled(points)
     for value in 0, 1:
         level[..., 0] = value
         yield from (_fit_to_conditions(points, level, s) for s in (SMOOTHING, 1 / SMOOTHING))
     yield level
+
+
+def _is_flat(points: Collocation, placed: Placed) -> bool:
+    """Whether a term has no slope at zero, as the norm of an eigenfunction has none."""
+    found = points.linearised(np.zeros(points.shape))[1 + points.conditions.index(placed)]
+    return not found.slopes.any()
+
+
+def _rippled(points: Collocation) -> np.ndarray:
+    """Something of every mode, of the size that meets the integrals if they are powers."""
+    degrees = points.network.degrees.sum(axis=1)
+    weights = np.random.default_rng(0).normal(size=points.shape) / (1 + degrees) ** 2
+    weights[..., 0] += 1
+
+    def integrals(size: float) -> np.ndarray:
+        terms = zip(points.conditions, points.linearised(size * weights)[1:], strict=True)
+        return np.concat([p.misfits(f.values) for p, f in terms if p.kind is Kind.INTEGRAL])
+
+    lacking, once, twice = map(integrals, (0, 1, 2))
+    wanted, once, twice = map(np.linalg.norm, (lacking, once - lacking, twice - lacking))
+    return weights * (wanted / once) ** (1 / np.log2(twice / once))
 
 
 def _extrapolations(grid: Grid, start: Grid, before: Sheet) -> list[np.ndarray]:
@@ -48,7 +73,8 @@ def _fit_to_conditions(points: Collocation, weights: np.ndarray, smoothing: floa
     """The smoothest function in each cell that meets them, and above all in time."""
 
     def misfit(weights: np.ndarray) -> float:
-        return sum(float(np.sum(term.values**2)) for term in points.linearised(weights)[1:])
+        terms = zip(points.conditions, points.linearised(weights)[1:], strict=True)
+        return sum(float(np.sum(p.misfits(f.values) ** 2)) for p, f in terms if p.kind in LOCAL)
 
     for _ in range(MOST_STEPS):
         step, before = _step_to_conditions(points, weights, smoothing), misfit(weights)
@@ -67,13 +93,18 @@ def _step_to_conditions(points: Collocation, level: np.ndarray, smoothing: float
     rows, values, owners = [np.zeros((0, fields * units))], [np.zeros(0)], [np.zeros(0, int)]
     terms = zip(points.conditions, points.units, points.linearised(level)[1:], strict=True)
     for placed, basis, found in terms:
-        if placed.term.sides == 1:
-            entries = np.einsum("rifp,ipu->rpfu", found.slopes[:, 0], basis[0])
-            entries = entries.reshape(*found.values.shape, -1)
-            weights = np.sqrt(placed.nodes.local) / (np.linalg.norm(entries, axis=2) + 1e-300)
-            rows += list(np.nan_to_num(entries * weights[..., None]))
-            values += list(np.nan_to_num(found.values * weights * entries.any(axis=2)))
-            owners += [placed.cells[0]] * len(entries)
+        if placed.kind in LOCAL:
+            _, owner, entries = placed.pieces(entries_of(found, basis, 0), 0)
+            norms = np.linalg.norm(entries, axis=1) + 1e-300
+            if placed.kind is Kind.READINGS:
+                weights = np.bincount(owner, norms**2)[owner].clip(1e-300) ** -0.5
+            else:
+                weights = np.tile(np.sqrt(placed.nodes.local), len(found.values)) / norms
+            rows.append(np.nan_to_num(entries * weights[:, None]))
+            values.append(
+                np.nan_to_num(placed.misfits(found.values) * weights * entries.any(axis=1))
+            )
+            owners.append(owner)
     matrix, misfit, owner = np.vstack(rows), np.hstack(values), np.hstack(owners)
     ridge = np.diag(np.tile(smoothing * roughness, fields) ** 2 + 1e-12)
     parts = ((matrix[owner == cell], misfit[owner == cell]) for cell in range(cells))

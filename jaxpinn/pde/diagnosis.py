@@ -68,7 +68,8 @@ def shortage(problem: Problem) -> str | None:
     if problem.ansatz is not None:
         return None
     seams = {term.support.axis for term in terms if isinstance(term.support, OppositeSides)}
-    placed = [term for term in terms if type(term.support) is OnFaces]
+    on_fields = [t for t in terms if any(name in problem.fields for name, _ in t.expression.reads)]
+    placed = [term for term in on_fields if type(term.support) is OnFaces]
     if (time := domain.time) is not None and time not in seams:
         needed = len(lower_derivatives(problem.scope, problem.interior.expression, time, 0))
         if (

@@ -111,6 +111,12 @@ class Readings(NamedTuple):
     values: np.ndarray
     sigma: np.ndarray | None  # each one's standard deviation, if it is given
 
+    @property
+    def shares(self) -> np.ndarray:
+        """Each one's weight in their mean square misfit."""
+        inverse = np.ones(len(self.values)) if self.sigma is None else self.sigma**-2.0
+        return inverse / inverse.sum()
+
 
 class Measured(Support):
     def __init__(self, points: Points, readings: Sequence[Readings]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from jaxpinn.adaptivity.marking import indicator
 from jaxpinn.adaptivity.slabs import linearisation
 from jaxpinn.collocation.scattering import inherited
+from jaxpinn.estimators.fit_verdict import fit_at
 from jaxpinn.estimators.mesh_verdict import answer_from, reviewed
 from jaxpinn.estimators.norms import estimate_error
 from jaxpinn.estimators.results import Answer, ErrorEstimate, Verdict
@@ -46,8 +47,9 @@ def judge_if_promising(run: Run) -> None:
 
 
 def is_accurate_enough(run: Run) -> bool:
-    error = run.state.answer.verdict.estimated_error if run.state.answer else None
-    return error is not None and error < run.stop_at
+    """Noise in data causes an error that no work removes, so that does not count."""
+    answer = run.state.answer
+    return bool(answer and answer.verdict.status == "converged" and answer.error < run.stop_at)
 
 
 def conclude(run: Run) -> None:
@@ -144,6 +146,9 @@ def _judge_stored_mosaic(run: Run, answer: Answer, mosaic: Mosaic) -> bool:
     """Its estimate stands if its residuals do."""
     statement = Statement(run.setup)
     found = reviewed(statement, mosaic, list(witnesses_of(statement)))
+    if statement.problem.fits:
+        run.state.answer = fit_at(answer, run.tolerance)
+        return not has_grown(run.space, found, answer.verdict)
     estimate = ErrorEstimate(max(answer.error, found.error), 0.0, answer.verdict.residuals)
     run.state.answer = answer_from(statement, mosaic, estimate, run.tolerance)
     return not has_grown(run.space, found, answer.verdict)

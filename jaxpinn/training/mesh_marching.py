@@ -12,14 +12,18 @@ from jaxpinn.estimators.indicators import Indicators, worst_place
 from jaxpinn.estimators.mesh_error import error_of
 from jaxpinn.estimators.status import LOST
 from jaxpinn.geometry.tree import LEAF, Tree
+from jaxpinn.loss.mesh_sizes import field_sizes
 from jaxpinn.loss.statement import Statement
-from jaxpinn.optimisers.mesh_newton import Solved, field_sizes
+from jaxpinn.optimisers.mesh_newton import Solved
 from jaxpinn.training.mesh_solving import (
     MOST_BYTES,
     SPARE,
+    Estimator,
     affordable,
     give_up,
-    keep_answer,
+    judged,
+    keep,
+    solve_mesh,
     wanted,
     work_of,
 )
@@ -47,6 +51,12 @@ def next_goal(run: Run, statement: Statement) -> float | None:
     return meshing.march.tolerance * len(meshing.tree.sides) ** 0.5 / 3
 
 
+def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) -> Solved:
+    solved = solve_mesh(run, statement, goal)
+    refine(run, solved, estimate(solved))
+    return solved
+
+
 def refine(run: Run, solved: Solved, found: Indicators) -> None:
     points, march = solved.system.points, run.meshing.march
     statement, sheet = points.statement, points.sheet(solved.system.weights)
@@ -70,8 +80,8 @@ def refine(run: Run, solved: Solved, found: Indicators) -> None:
 
     if start == last:
         assert march.tally is not None
-        answer = keep_answer(run, statement, march.sheets, march.tally)
-        levels = *run.meshing.levels, Level(march.work, answer.error, march.tolerance)
+        answer_error = keep(run, judged(run, statement, march.sheets, march.tally)[0])
+        levels = *run.meshing.levels, Level(march.work, answer_error, march.tolerance)
         logger.debug("Marched in %d spans: %s", len(march.sheets), levels[-1])
         run.state.meshing = run.meshing.but(march=None, levels=levels, last=None)
         return

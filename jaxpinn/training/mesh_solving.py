@@ -1,14 +1,16 @@
 """One solve on a mesh: its start, what it costs, and the verdict on what it finds."""
 
 import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from jaxpinn.adaptivity.meshing import Ending
 from jaxpinn.adaptivity.stopping import Stopping
+from jaxpinn.estimators.indicators import Indicators
 from jaxpinn.estimators.mesh_error import Tally
-from jaxpinn.estimators.mesh_verdict import judge
-from jaxpinn.estimators.results import Answer
+from jaxpinn.estimators.mesh_verdict import estimate, judge
+from jaxpinn.estimators.results import Answer, ErrorEstimate
 from jaxpinn.loss.mesh_collocation import Collocation
 from jaxpinn.loss.statement import Statement
 from jaxpinn.models.mosaic import Mosaic, Sheet
@@ -23,17 +25,30 @@ MOST_BYTES = 3e9  # of one factorisation; the estimate's and the rows take as mu
 SPARE = 0.75  # of the time that is left, for work whose cost is only predicted
 ENDURANCE = 10  # times the patience, which stands in for a time limit if there is none
 
+type Estimator = Callable[[Solved], Indicators]
+
 
 def solve_mesh(run: Run, statement: Statement, goal: float) -> Solved:
+    march = run.meshing.march
+    sizes = march.sizes if march else np.zeros(statement.fields)
+    points = points_of(run, statement)
+    return mesh_newton.solve(points, starts_of(run, points), sizes, goal)
+
+
+def points_of(run: Run, statement: Statement) -> Collocation:
     meshing, march = run.meshing, run.meshing.march
     mesh, last = statement.mesh(meshing.tree, march and march.span), meshing.last
     before = march.sheets[-1] if march and march.sheets else None
     points = Collocation(statement, mesh, statement.degree, meshing.constants, before)
     if last and meshing.trust is not None:
         points.inherit(last.mesh, meshing.trust)
-    sizes = march.sizes if march else np.zeros(statement.fields)
+    return points
+
+
+def starts_of(run: Run, points: Collocation) -> Iterator[np.ndarray]:
+    last, mesh = run.meshing.last, points.mesh
     covers = last and (last.mesh.low <= mesh.low).all() and (last.mesh.high >= mesh.high).all()
-    return mesh_newton.solve(points, starts(points, last if covers else None), sizes, goal)
+    return starts(points, last if covers else None)
 
 
 def work_of(solved: Solved) -> float:
@@ -88,16 +103,25 @@ def affordable(run: Run, late: bool = False) -> float:
 def wanted(run: Run, ahead: float = 0.0) -> float:
     """The error at which to stop, before so much further work."""
     flops, eps = run.state.account.flops + ahead * UNIT.flops, float(np.finfo(float).eps)
-    return run.stop_at or max(Stopping().wanted(eps, run.budget.is_limited(), flops), 100 * eps)
+    usual = Stopping().wanted(eps, run.budget.is_limited(), flops)
+    return run.stop_at or max(usual, 100 * eps, run.meshing.enough)
 
 
-def keep_answer(run: Run, statement: Statement, sheets: tuple[Sheet, ...], tally: Tally) -> Answer:
-    """Judge a function of the problem itself, and keep it if it is the best."""
+def judged(
+    run: Run, statement: Statement, sheets: tuple[Sheet, ...], tally: Tally
+) -> tuple[Answer, ErrorEstimate]:
+    """A function of the problem itself, not of an easier stage."""
     best, mosaic = run.state.answer, Mosaic(statement.problem.scope.numbers, sheets)
     is_first = not best or best.verdict.status != "converged"
-    answer = judge(statement, mosaic, tally, run.tolerance, thoroughly=is_first)
-    run.state.answer = answer if not best or answer.error <= best.error else best
-    return answer
+    found = estimate(statement, mosaic, tally)
+    return judge(statement, mosaic, found, run.tolerance, thoroughly=is_first), found
+
+
+def keep(run: Run, answer: Answer) -> float:
+    """If it is the best. Returns its error."""
+    candidates = answer, run.state.answer or answer
+    run.state.answer = min(candidates, key=lambda a: (a.verdict.status != "converged", a.error))
+    return answer.error
 
 
 def give_up(run: Run, cause: str) -> None:

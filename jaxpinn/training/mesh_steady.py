@@ -9,14 +9,23 @@ from jaxpinn.adaptivity.continuation import Continuation
 from jaxpinn.adaptivity.halving import Halving
 from jaxpinn.adaptivity.meshing import Level
 from jaxpinn.estimators.indicators import Indicators, worst_place
-from jaxpinn.estimators.mesh_error import error_of
+from jaxpinn.estimators.mesh_error import Tally, error_of
 from jaxpinn.estimators.status import LOST
 from jaxpinn.loss.pointwise import DIFFUSION
 from jaxpinn.loss.statement import Statement
 from jaxpinn.models.mosaic import Mosaic
 from jaxpinn.optimisers.mesh_newton import Solved
 from jaxpinn.training import mesh_solving
-from jaxpinn.training.mesh_solving import MOST_BYTES, SPARE, affordable, give_up, keep_answer
+from jaxpinn.training.mesh_solving import (
+    MOST_BYTES,
+    SPARE,
+    Estimator,
+    affordable,
+    give_up,
+    judged,
+    keep,
+    solve_mesh,
+)
 from jaxpinn.training.run import Run
 from jaxpinn.training.state import Stage
 
@@ -41,20 +50,31 @@ def next_goal(run: Run, statement: Statement) -> float | None:
     return min([LOST, *(level.tolerance for level in meshing.levels[-1:])]) / 100
 
 
-def refine(run: Run, solved: Solved, found: Indicators) -> None:
+def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) -> Solved:
+    solved = solve_mesh(run, statement, goal)
+    found, sheet = estimate(solved), solved.system.points.sheet(solved.system.weights)
+    _, tally = error_of(solved, found, None)
+    error = keep(run, judged(run, statement, (sheet,), tally)[0]) if is_at_target(run) else None
+    refine(run, solved, found, tally, error)
+    return solved
+
+
+def is_at_target(run: Run) -> bool:
+    return run.meshing.constants == _path(run).listed[-1]
+
+
+def refine(run: Run, solved: Solved, found: Indicators, tally: Tally, error: float | None) -> None:
+    """The `error` is that of the verdict, which an easier stage does not get."""
     points, meshing = solved.system.points, run.meshing
-    sheet, (_, tally) = points.sheet(solved.system.weights), error_of(solved, found, None)
-    path, is_first = _path(run), not (meshing.last or meshing.solved)
-    if meshing.constants == path.listed[-1]:
-        error = keep_answer(run, points.statement, (sheet,), tally).error
-    else:
+    sheet = points.sheet(solved.system.weights)
+    path, is_first = _path(run), not (meshing.levels or meshing.solved or meshing.base)
+    if error is None:
         leading = points.statement.orders == points.statement.orders.max()
         sizes = np.maximum(tally.sizes, tally.telling / tally.volume) + 1e-300
         error = max(np.max((np.sqrt(tally.errors / tally.volume) / sizes)[leading]), tally.hidden)
         widths = points.mesh.tree.sides[points.mesh.leaves].max(axis=1)
-        error = max(
-            error, found.residuals @ widths / widths.sum() ** 0.5
-        )  # a thin layer counts too
+        # A thin layer counts too.
+        error = max(error, found.residuals @ widths / widths.sum() ** 0.5)
     logger.debug("%d cells, %s: %s, error %.1e", len(points.mesh), meshing.constants, solved, error)
     level = Level(mesh_solving.work_of(solved), error, min(error, 1) / max(tally.amplification, 3))
     is_fit = solved.has_settled and error < LOST
@@ -64,7 +84,12 @@ def refine(run: Run, solved: Solved, found: Indicators) -> None:
         meshing = meshing.but(base=sheet)
     run.state.meshing = meshing
 
-    if is_first and not is_fit and (more := _more(solved, meshing.constants[DIFFUSION])):
+    if (
+        is_first
+        and not is_fit
+        and not points.statement.readings
+        and (more := _more(solved, meshing.constants[DIFFUSION]))
+    ):
         run.state.stages.clear()
         _begin(run, meshing.constants | {DIFFUSION: more}, last=None)
         run.state.meshing = run.meshing.but(step=Continuation.longest)

@@ -44,7 +44,9 @@ def system_of(problem, splits, span=None):
         points, weights = collocated(span, points.sheet(weights))
     points.trust = rng.uniform(0.5, 1, len(points.mesh))
     terms = points.linearised(weights)
-    return System(Weighted(points, terms, np.ones(statement.fields)), weights, terms)
+    return System(
+        Weighted(points, weights, terms, np.ones(statement.fields)), points, weights, terms
+    )
 
 
 @pytest.fixture(
