@@ -37,6 +37,7 @@ class Emphasising:
         balanced = min(self.balance * defect**0.5, weight * (defect / (pull + 1e-300) / 10) ** 0.5)
         rounding = self.least * scale * (self.open if found.statement.is_open else 1)
         least = max(self.coarse * found.system.ripple**2, rounding, weight / self.fall)
+        least = max(least, self.balance**2 * defect * (not found.statement.is_open))
         weight = min(max(balanced, least), self.first * scale)
         return Emphasis(weight, found.noises, found.smoothing)
 

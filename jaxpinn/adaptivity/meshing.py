@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxpinn.estimators.mesh_error import Tally
 from jaxpinn.estimators.roughness import profile_of
-from jaxpinn.estimators.witnesses import witnesses_of
+from jaxpinn.estimators.witnesses import stated_witnesses
 from jaxpinn.geometry.tree import Tree
 from jaxpinn.loss.emphasis import Emphasis
 from jaxpinn.loss.space import Setup
@@ -84,12 +84,6 @@ def obstacle(setup: Setup) -> str | None:
     ]
     if len(problem.domain.names) > MOST_COORDINATES:
         return f"more than {MOST_COORDINATES} coordinates"
-    if any(
-        profile_of(setup, term.expression).may_jump
-        for term in problem.condition_terms
-        if type(term.support) is Integrated
-    ):
-        return "an integral of something that may jump"
     if setup.model.dtype != "float64":
         return "float32"
     if problem.ansatz and unmatched:
@@ -99,11 +93,14 @@ def obstacle(setup: Setup) -> str | None:
         for name, axes in problem.interior.expression.differentiates
     ):
         return "the derivative of something that may jump"
+    statement = Statement(setup)
+    witnessed = [statement.terms[each.term].support for each in stated_witnesses(statement)]
+    if any(isinstance(each, Integrated) for each in witnessed):
+        return "an integral of something narrow"
     runs_back = bool(setup.formulation.carried) < bool(directions_of_time(problem))
-    is_empty = is_solved_by_zero(problem) and not any(witnesses_of(Statement(setup)))
-    lacks = not any(type(t.support) is Measured for t in problem.condition_terms) and (
-        runs_back or shortage(problem)
-    )
+    may_stand_in = any(isinstance(t.support, Measured | Integrated) for t in problem.condition_terms)
+    lacks = not may_stand_in and (runs_back or shortage(problem))
+    is_empty = is_solved_by_zero(problem) and not witnessed
     if lacks or is_empty or flaw(problem):
         return "a statement that may not determine its answer"
     return None

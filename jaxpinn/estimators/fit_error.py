@@ -70,5 +70,5 @@ def _loose(posterior: Posterior) -> tuple[np.ndarray, np.ndarray]:
         places, degrees, sizes = expansion(scope, reduced, name)
         size = np.linalg.norm(sizes * reduced.values[places]) or 1.0
         prior[places] = deviation / size * sizes * (1 + degrees) ** 2 * (degrees > 0)
-    spread, free = posterior.directions(prior)
+    spread, free = posterior.directions(prior, deviation)
     return (deviation * (spread.T @ spread) * prior).T[prior > 0], free

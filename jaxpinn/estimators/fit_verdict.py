@@ -50,18 +50,19 @@ class Report:
 
     def _of_unknowns(self, noise: float) -> None:
         fit, reduced, scope = self.fit, self.posterior.reduced, self.scope
-        spread = np.vstack([self.posterior.deviation * self.posterior.spread, fit.missed[0]])
+        spread = np.vstack([self.posterior.deviation * self.posterior.spread, fit.missed])
         free = []
         for name in scope.unknowns:
             places = expansion(scope, reduced, name)[0]
             basis, where = self._basis(name)
             size = max(_rms(reduced.values[places] @ basis), WEAK / reduced.effects[places[0]])
             loose = np.linalg.norm(fit.loose[:, places] @ basis, axis=0) / size
-            if loose.max() > max(UNEVEN * np.quantile(loose, 0.25), WEAK, noise):
+            if is_loose := loose.max() > max(UNEVEN * np.quantile(loose, 0.25), WEAK, noise):
                 self.notes.append(f"The data leave {name} free near {where[loose.argmax()]}.")
                 spread = np.vstack([spread, fit.loose])
             deviation = _rms(np.linalg.norm(spread[:, places] @ basis, axis=0))
-            if np.linalg.norm(fit.free[:, places[0]]) * reduced.effects[places[0]] > WEAK:
+            is_free = np.linalg.norm(fit.free[:, places[0]]) * reduced.effects[places[0]] > WEAK
+            if is_free or loose.min() > 2 * LINEAR:
                 free.append(name)
                 self.standard_errors[name] = math.inf
                 continue
@@ -72,7 +73,7 @@ class Report:
             self.standard_errors[name] = deviation
             if self.posterior.fitted.is_bound[places[0]]:
                 self.notes.append(f"The data press {name} against its bound.")
-            else:
+            elif not is_loose:
                 self.notes += weakly_determined(name, deviation / size)
         self.notes[:0] = [f"The data do not determine {', '.join(free)}."] * bool(free)
         own = spread.T @ spread

@@ -41,22 +41,25 @@ class Posterior:
         found = least_squares(system, self.forward.inverse, system.stated_residual, 0, 1e-6, 0.1)
         return float(found.gain), float(np.linalg.norm(found.rest[system.stated]))
 
-    def directions(self, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def directions(self, prior: np.ndarray, deviation: float) -> tuple[np.ndarray, np.ndarray]:
         """Changes of the coefficients: independent ones of one deviation, and the free ones."""
         reduced, defect = self.reduced, self.system.defect
         matrix = np.vstack([reduced.triangle, np.diag(prior)]) / reduced.effects
         _, strengths, changes = np.linalg.svd(matrix, full_matrices=False)
         changes = changes / reduced.effects
         heard = np.linalg.norm(changes @ reduced.columns[:, self.read], axis=1)
-        heard = np.hypot(
-            heard / (self.emphasis.weight or 1), np.linalg.norm(changes * prior, axis=1)
-        )
-        is_free = (strengths < UNSEEN * defect + ROUNDING) & (heard < defect + ROUNDING)
+        is_free = heard / (self.emphasis.weight or 1) < defect + ROUNDING
+        is_free &= strengths < UNSEEN * defect + ROUNDING
+        is_free &= np.linalg.norm(changes * prior, axis=1) <= deviation / UNSEEN
         return changes[~is_free] / strengths[~is_free, None], changes[is_free]
 
     @cached_property
     def spread(self) -> np.ndarray:
-        return self.directions(self.fitted.prior)[0]
+        return self.directions(self.fitted.prior, self.deviation_used)[0]
+
+    @property
+    def deviation_used(self) -> float:
+        return self.emphasis.deviation(self.statement)
 
     def probed(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The changes of the weights that noise on some rows causes, and each row's leverage."""
@@ -120,6 +123,6 @@ class Posterior:
         """MacKay's estimate: each number that the readings fix has one unit of the roughness."""
         if not len(self.smoothed):
             return 0.0
-        factor = self.emphasis.smoothing * self.emphasis.deviation(self.statement)
+        factor = self.emphasis.smoothing * self.deviation_used
         roughness = np.linalg.norm(self.system.residual[self.smoothed]) / factor
         return float(max(self.by_readings[1].sum(), 1) ** 0.5 / max(roughness, 1e-3))

@@ -42,6 +42,8 @@ class Profile:
         self.scope, self.jaxpr = scope, jax.make_jaxpr(expression.evaluate)(point)
         self.numbers = jax.tree.unflatten(structure, range(len(blank)))  # of the jaxpr's arguments
         held = {*self.numbers.constants.values(), self.numbers.columns[REGION]}
+        constant = [row for row, each in enumerate(scope.series, scope.outputs) if not each.axes]
+        held |= {rows[row] for rows in self.numbers.jet.values() for row in constant}
         labels = [None if number in held else number for number in range(len(blank))]
         reads = dependence.together(dependence.reads(self.jaxpr, labels))
         self.steep = [number in reads.steeply for number in range(len(blank))]

@@ -12,7 +12,6 @@ from jaxpinn.geometry import Face
 from jaxpinn.geometry.panels import Nodes
 from jaxpinn.loss.statement import Statement
 from jaxpinn.models.model import Frame
-from jaxpinn.pde.supports import Integrated
 
 
 class Witnesses(NamedTuple):
@@ -21,6 +20,14 @@ class Witnesses(NamedTuple):
     nodes: Nodes  # each weighs as much as the box that it stands for
     axes: np.ndarray  # by coordinate, whether the feature is narrow along it
     is_step: bool  # in the equation, whose place within a cell no degree of units would show
+
+
+def stated_witnesses(statement: Statement) -> list[Witnesses]:
+    """Those that the statement shows alone, which are looked for once."""
+    found = statement.setup.findings
+    if Witnesses not in found:
+        found[Witnesses] = list(witnesses_of(statement))
+    return found[Witnesses]
 
 
 def witnesses_of(statement: Statement, jets: Jets | None = None) -> Iterator[Witnesses]:
@@ -37,8 +44,6 @@ def witnesses_of(statement: Statement, jets: Jets | None = None) -> Iterator[Wit
 
     for number, term in enumerate(statement.terms):
         profile = profile_of(statement.setup, term.expression)
-        if isinstance(term.support, Integrated):
-            continue
         faces = term.support.faces or [Face(domain)]
         for face in faces if profile.followed or not jets else ():
             if not is_narrow(boxes := profile.boxes(face, frame, jets or level)):

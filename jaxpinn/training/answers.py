@@ -15,7 +15,7 @@ from jaxpinn.estimators.norms import estimate_error
 from jaxpinn.estimators.results import Answer, ErrorEstimate, Verdict
 from jaxpinn.estimators.status import RESIDUAL_SHARE
 from jaxpinn.estimators.verdict import WELL_POSED, has_grown, judge
-from jaxpinn.estimators.witnesses import witnesses_of
+from jaxpinn.estimators.witnesses import stated_witnesses
 from jaxpinn.loss.partition import Cell, Partition
 from jaxpinn.loss.space import Space
 from jaxpinn.loss.statement import Statement
@@ -145,7 +145,7 @@ def _judged(run: Run, partition: Partition) -> tuple[ErrorEstimate, Answer]:
 def _judge_stored_mosaic(run: Run, answer: Answer, mosaic: Mosaic) -> bool:
     """Its estimate stands if its residuals do."""
     statement = Statement(run.setup)
-    found = reviewed(statement, mosaic, list(witnesses_of(statement)))
+    found = reviewed(statement, mosaic, stated_witnesses(statement))
     if statement.problem.fits:
         run.state.answer = fit_at(answer, run.tolerance)
         return not has_grown(run.space, found, answer.verdict)

@@ -5,6 +5,7 @@ import logging
 import numpy as np
 
 from jaxpinn.adaptivity.emphasising import Emphasising
+from jaxpinn.adaptivity.first_mesh import following_readings, holding_waves
 from jaxpinn.adaptivity.meshing import Ending
 from jaxpinn.adaptivity.stopping import Stopping
 from jaxpinn.estimators.fit_error import fit_error
@@ -23,12 +24,14 @@ from jaxpinn.training.run import Run
 
 MOST_REPEATS = 8  # of the fit on one mesh
 NEGLIGIBLE = 0.02  # of a standard error; a smaller error of solving is not worth a finer mesh
-RESOLVED, MOST_CELLS = 0.25, 256  # diffusion's share of an equation, in a cell of about one wave
+ROUNDED = 1e-11  # an error that the normal equations of a fit do not reliably improve on
 
 logger = logging.getLogger("jaxpinn")
 
 
 def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) -> Solved:
+    if statement.readings and not run.meshing.last:
+        run.state.meshing = run.meshing.but(tree=following_readings(statement))
     meshing, points = run.meshing, points_of(run, statement)
     emphasis = meshing.emphasis or Emphasising().begun(statement, len(points.mesh))
     points = points.but((meshing.last or points).unknowns, emphasis)
@@ -48,8 +51,8 @@ def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) ->
     )
     run.state.meshing = meshing = meshing.but(emphasis=following)
 
-    if not meshing.last and (halved := _unresolved(solved.system)).any():
-        run.state.meshing = meshing.but(tree=points.mesh.tree.changed(halved))
+    if not meshing.last and (finer := holding_waves(solved.system)):
+        run.state.meshing = meshing.but(tree=finer)
         return solved
     is_settled = solved.has_settled and Emphasising().is_settled(posterior)
     has_time = 2 * meshing.work < affordable(run)
@@ -69,7 +72,8 @@ def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) ->
         is_cheap = run.state.account.flops < Stopping.patience / 50
         is_final = report.is_within(0, NEGLIGIBLE if is_cheap else SLIGHT / 2) and is_settled
         is_final &= not len(fit.free) and (error < run.tolerance / 10 or not is_cheap)
-        if is_final or (report.flaws and is_settled and error < run.tolerance**2):
+        is_exact = error < (run.tolerance / 100 if report.flaws else ROUNDED)
+        if is_final or (is_exact and (is_settled or error < ROUNDED)):
             run.state.answer = answer
             run.state.meshing = run.meshing.but(
                 last=sheet, base=meshing.base or sheet, trust=points.trust, ending=Ending.SPENT
@@ -86,16 +90,3 @@ def _sheet(system: System) -> Sheet:
         means = points.grid.fit(points.grid.packed(values - without_gauges(points.grid, values)))
         weights[:, gauges] -= means[:, gauges]
     return points.sheet(weights)
-
-
-def _unresolved(system: System) -> np.ndarray:
-    """(leaves, coordinates) to halve, so that the mode nearest an eigenvalue's guess can form."""
-    statement, mesh = system.points.statement, system.points.mesh
-    halved = np.zeros(mesh.tree.sides.shape, bool)
-    if not statement.readings and len(mesh) < MOST_CELLS:
-        shares = system.weighted.scaling.near.shares[:, statement.equation.diffusive].sum(
-            axis=(1, 2)
-        )
-        is_coarse = ((shares > 0) & (shares < RESOLVED)).any(axis=0)
-        halved[np.ix_(mesh.leaves[is_coarse], statement.domain.space)] = True
-    return halved

@@ -9,7 +9,7 @@ from jaxpinn.adaptivity.meshing import Ending, Meshing, is_aided, needs_mesh, ob
 from jaxpinn.backend.devices import few_blas_threads
 from jaxpinn.errors import InputError
 from jaxpinn.estimators.indicators import Indicators, indicators_of
-from jaxpinn.estimators.witnesses import witnesses_of
+from jaxpinn.estimators.witnesses import stated_witnesses
 from jaxpinn.geometry.tree import LEAF, Tree
 from jaxpinn.loss.pointwise import DIFFUSION
 from jaxpinn.loss.statement import Statement
@@ -31,7 +31,7 @@ def adapt_mesh(run: Run) -> Work[None]:
     statement = Statement(run.setup)
     scheme = mesh_steady if statement.time is None else mesh_marching
     scheme = mesh_fitting if statement.problem.fits else scheme
-    witnesses = list(witnesses_of(statement))
+    witnesses = stated_witnesses(statement)
 
     def estimate(solved: Solved) -> Indicators:
         """Each cell's residual on fresh points, and at any narrow feature."""

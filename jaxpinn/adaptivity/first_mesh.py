@@ -1,0 +1,49 @@
+"""The mesh that a fit begins on. On too coarse a one, it would settle on something smoother."""
+
+import numpy as np
+
+from jaxpinn.geometry.tree import LEAF, Tree
+from jaxpinn.linalg.mesh_system import System
+from jaxpinn.loss.noise import noise_share
+from jaxpinn.loss.statement import Statement
+from jaxpinn.models.features import FrozenNetwork
+
+MOST_CELLS = {1: 256, 2: 64, 3: 8}  # by the number of coordinates
+LOOKED_AT = 20_000  # readings of a column
+CLOSE = 0.1  # of a column's size
+SPARSE = 16  # times a cell's units; so few readings of an oscillation can look like noise
+RESOLVED = 0.25  # diffusion's share of an equation, in a cell that holds about one wave
+
+
+def following_readings(statement: Statement) -> Tree:
+    """Leaves are halved until their units can follow the readings, but for the noise."""
+    domain, tree = statement.domain, Tree((LEAF,), count := len(statement.zero))
+    network, rng = FrozenNetwork(count, statement.degree), np.random.default_rng(0)
+    for column, size in zip(statement.readings, statement.sizes_read, strict=True):
+        chosen = rng.permutation(len(column.values))[:LOOKED_AT]
+        unit = (column.coords[:, chosen] - domain.low[:, None]) / (domain.high - domain.low)[:, None]
+        while True:
+            leaves, halved = tree.leaves_at(unit), np.zeros(tree.sides.shape, bool)
+            for leaf in np.flatnonzero(np.bincount(leaves) > len(network.degrees)):
+                own = np.flatnonzero(leaves == leaf)[: LOOKED_AT // 10]
+                local = 2 * (unit[:, own] - tree.layout.low[leaf, :, None]) / tree.sides[leaf, :, None] - 1
+                (units,), values = network.units(local, [statement.zero]), column.values[chosen[own]]
+                misfit = values - np.linalg.lstsq(units.T, values, 1e-8)[0] @ units
+                is_sparse = count == 1 and len(own) < SPARSE * len(units) and len(tree.sides) < 32
+                if misfit.std() > CLOSE * size:
+                    halved[leaf] = is_sparse or noise_share(local, misfit[None])[0] < 0.5
+            if not halved.any() or len((finer := tree.changed(halved)).sides) > MOST_CELLS[count]:
+                break
+            tree = finer
+    return tree
+
+
+def holding_waves(system: System) -> Tree | None:
+    """A finer one, if the mode nearest an eigenvalue's guess could not form on this."""
+    statement, mesh = system.points.statement, system.points.mesh
+    shares = system.weighted.scaling.near.shares[:, statement.equation.diffusive].sum(axis=(1, 2))
+    halved = np.zeros(mesh.tree.sides.shape, bool)
+    is_coarse = ((shares > 0) & (shares < RESOLVED)).any(axis=0)
+    halved[np.ix_(mesh.leaves[is_coarse], statement.domain.space)] = True
+    is_due = halved.any() and not statement.readings and len(mesh) < MOST_CELLS[len(mesh.low)]
+    return mesh.tree.changed(halved) if is_due else None
