@@ -19,23 +19,24 @@ class Emphasising:
     and further if the residual that the readings' pull leaves is above a tenth of δ.
     """
 
-    first: float = 50.0  # times the root of the number of cells, as is the next
+    first: float = 50.0  # times the root of the number of cells, as are the next two
     least: float = 1e-4
-    open: float = 100.0  # times that, or rounding would hide what only the readings fix
+    least_open: float = 1e-2  # or rounding would hide what only the readings fix
+    least_smoothed: float = 0.3  # in all, or the defect would hide the ripples that they fix
     fall: float = 10.0
     balance: float = 10.0
     coarse: float = 5e4  # times the squared ripple, so that a mesh which is far too coarse keeps to the readings
     drift: float = 1.15  # of a noise or of the smoothing, beyond which the fit is repeated
 
     def begun(self, statement: Statement, cells: int) -> Emphasis:
-        smoothing = 0.3 * (statement.is_open and len(statement.zero) > 1)
-        return Emphasis(self.first * cells**0.5, statement.sizes_read, smoothing)
+        return Emphasis(self.first * cells**0.5, statement.sizes_read, 0.01 * statement.is_smoothed)
 
     def following(self, found: Posterior) -> Emphasis:
         (pull, defect), scale = found.strain, len(found.system.points.mesh) ** 0.5
         weight = found.emphasis.weight
         balanced = min(self.balance * defect**0.5, weight * (defect / (pull + 1e-300) / 10) ** 0.5)
-        rounding = self.least * scale * (self.open if found.statement.is_open else 1)
+        rounding = scale * (self.least_open if found.statement.is_open else self.least)
+        rounding = max(rounding, self.least_smoothed * found.statement.is_smoothed)
         least = max(self.coarse * found.system.ripple**2, rounding, weight / self.fall)
         least = max(least, self.balance**2 * defect * (not found.statement.is_open))
         weight = min(max(balanced, least), self.first * scale)

@@ -98,7 +98,9 @@ def obstacle(setup: Setup) -> str | None:
     if any(isinstance(each, Integrated) for each in witnessed):
         return "an integral of something narrow"
     runs_back = bool(setup.formulation.carried) < bool(directions_of_time(problem))
-    may_stand_in = any(isinstance(t.support, Measured | Integrated) for t in problem.condition_terms)
+    may_stand_in = any(
+        isinstance(t.support, Measured | Integrated) for t in problem.condition_terms
+    )
     lacks = not may_stand_in and (runs_back or shortage(problem))
     is_empty = is_solved_by_zero(problem) and not witnessed
     if lacks or is_empty or flaw(problem):

@@ -44,7 +44,7 @@ class Report:
     def error(self) -> float:
         return max(error for error, _ in self.errors.values())
 
-    def is_within(self, tolerance: float, share: float = SLIGHT) -> bool:
+    def is_within(self, tolerance: float, share: float) -> bool:
         """Whether each error of solving is within a tolerance, or a share of that of noise."""
         return all(error <= max(tolerance, share * noise) for error, noise in self.errors.values())
 
@@ -66,10 +66,9 @@ class Report:
                 free.append(name)
                 self.standard_errors[name] = math.inf
                 continue
-            self.errors[name] = (
-                max(map(_rms, fit.missed[:, places] @ basis)) / size,
-                deviation / size,
-            )
+            missed, moved = map(_rms, fit.missed[:, places] @ basis)
+            noisy = max(deviation**2 - missed**2 - moved**2, 0) ** 0.5
+            self.errors[name] = max(missed, moved) / size, noisy / size
             self.standard_errors[name] = deviation
             if self.posterior.fitted.is_bound[places[0]]:
                 self.notes.append(f"The data press {name} against its bound.")
@@ -157,7 +156,10 @@ def judge_fit(
 ) -> tuple[Answer, Report]:
     """From the verdict that its fields would get as the answer to a forward problem."""
     report = Report(fit, sizes, forward.error, tolerance)
-    is_solved = report.is_within(tolerance) and fit.posterior.fitted.solved.has_settled
+    is_solved = (
+        report.is_within(tolerance, SLIGHT * (1 + report.statement.is_smoothed))
+        and fit.posterior.fitted.solved.has_settled
+    )
     errors, estimate = report.standard_errors, math.hypot(forward.error, report.scatter)
     if not (is_solved and report.check_misfits()):
         errors, report.covariance = dict.fromkeys(errors, math.nan), math.nan * report.covariance

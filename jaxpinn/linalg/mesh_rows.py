@@ -60,13 +60,12 @@ class Weighted:
         return (weights * self.points.trust[placed.cells].min(axis=0)).ravel()
 
     def _smoothness(self) -> Iterator[Part]:
-        points, (cells, count) = self.points, self.flat
+        points, count = self.points, self.flat[1]
         if factor := points.emphasis.smoothing * points.emphasis.deviation(points.statement):
             factors = factor * roughness_of(points, self.scaling.sizes.max(axis=0))
-            entries = (factors.reshape(cells, count, 1) * np.eye(count)).reshape(-1, count)
-            yield Part(
-                np.arange(len(entries)), np.repeat(range(cells), count), slice(None), entries
-            )
+            cells = np.flatnonzero(factors.any(axis=(1, 2)))
+            entries = (factors[cells].reshape(-1, count, 1) * np.eye(count)).reshape(-1, count)
+            yield Part(np.arange(len(entries)), np.repeat(cells, count), slice(None), entries)
 
     def _columns(self, field: int) -> slice:
         return slice(field * self.points.shape[2], (field + 1) * self.points.shape[2])

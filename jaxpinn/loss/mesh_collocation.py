@@ -9,7 +9,7 @@ import numpy as np
 from jaxpinn.geometry.mesh import Mesh
 from jaxpinn.loss.emphasis import NO_EMPHASIS, Emphasis
 from jaxpinn.loss.mesh_points import Grid, conditions_on
-from jaxpinn.loss.mesh_sums import integrals_on, readings_on
+from jaxpinn.loss.mesh_sums import all_readings_on, integrals_on
 from jaxpinn.loss.pointwise import Linearised
 from jaxpinn.loss.statement import Statement
 from jaxpinn.models.features import FrozenNetwork
@@ -35,8 +35,7 @@ class Collocation:
         self.start = Grid(statement, mesh, degree, start=statement.time) if before else None
         self.unknowns = statement.expansions.level(statement.problem.scope.guesses)
         self.emphasis = NO_EMPHASIS
-        pairs = zip(statement.measured, statement.readings, strict=True)
-        read = [readings_on(self.grid, *pair) for pair in pairs]
+        read = all_readings_on(self.grid)
         self.unexplained = np.array([rest for _, rest in read])  # by column, of its mean square
         self.conditions = [
             *conditions_on(statement, mesh, degree),

@@ -8,7 +8,7 @@ from jaxpinn.loss.mesh_collocation import Collocation
 from jaxpinn.loss.mesh_points import Grid
 
 STEEPEST = 30.0  # the exponent by which a field's size is taken to change over all time, at most
-ROUGHNESS = 3  # the order of the derivatives that are kept small where conditions are missing
+ROUGHNESS = 4  # the order of the derivatives that are kept small where conditions are missing
 
 
 def field_sizes(points: Collocation, weights: np.ndarray) -> np.ndarray:
@@ -40,11 +40,20 @@ def growth_of(points: Collocation, weights: np.ndarray) -> np.ndarray:
 
 
 def roughness_of(points: Collocation, sizes: np.ndarray) -> np.ndarray:
-    """Factors on the weights, whose squares then sum to about a Sobolev seminorm of the fields."""
-    domain, degrees = points.statement.domain, points.network.degrees
-    waves = ((domain.high - domain.low) / points.mesh.halves / 2) @ degrees.T
-    by_unit = waves ** degrees.sum(axis=1).clip(max=ROUGHNESS) * degrees.any(axis=1)
-    return (by_unit * np.sqrt(points.grid.volumes.sum(axis=1))[:, None])[:, None] / sizes[:, None]
+    """Factors on the weights, whose squares then sum to about a Sobolev seminorm of the fields.
+
+    It is taken along the boundary and the start alone, so that a front inside is not smoothed.
+    """
+    domain, mesh, degrees = points.statement.domain, points.mesh, points.network.degrees
+    sides = 2 * mesh.halves / (domain.high - domain.low)
+    offsets = 2 * (mesh.frames[:, 0] - domain.low) / (domain.high - domain.low) - 1
+    offsets[:, list(domain.space)] = -np.abs(offsets[:, list(domain.space)])
+    touches = (offsets - sides < 1e-9 - 1) | ~points.grid.kept.all(axis=1, keepdims=True)
+    areas = points.grid.volumes.sum(axis=1) * (touches / sides).max(axis=1)
+    by_unit = (1 / sides @ degrees.T) ** degrees.sum(axis=1).clip(max=ROUGHNESS) * degrees.any(
+        axis=1
+    )
+    return (by_unit * np.sqrt(areas)[:, None])[:, None] / sizes[:, None]
 
 
 def without_gauges(grid: Grid, values: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from jaxpinn.geometry.mesh import Mesh
-from jaxpinn.geometry.panels import Nodes, gauss_grid, nodes_on, nudged
+from jaxpinn.geometry.panels import Nodes, gauss_grid, nodes_on
 from jaxpinn.loss.mesh_points import Grid, Kind, Placed, frame_nodes, sides_in
 from jaxpinn.loss.pointwise import Pointwise
 from jaxpinn.loss.statement import Statement
@@ -60,7 +60,16 @@ def integrals_on(statement: Statement, mesh: Mesh, degree: int) -> Iterator[Summ
         yield Summed(placed, Kind.INTEGRAL, mix, pairs // len(mesh), np.zeros(len(each)))
 
 
-def readings_on(grid: Grid, term: Pointwise, readings: Readings) -> tuple[Summed, float]:
+def all_readings_on(grid: Grid) -> list[tuple[Summed, float]]:
+    """By column. A fit is repeated on one mesh, so the last are kept."""
+    statement, splits = grid.statement, grid.mesh.tree.splits
+    if statement.last_read[0] != splits:
+        pairs = zip(statement.measured, statement.readings, strict=True)
+        statement.last_read = splits, [_readings_on(grid, *pair) for pair in pairs]
+    return statement.last_read[1]
+
+
+def _readings_on(grid: Grid, term: Pointwise, readings: Readings) -> tuple[Summed, float]:
     """Rows whose squares, with the number that is returned too, sum to the mean square misfit.
 
     Where a cell has many readings, the quantity is taken as a polynomial through the cell's grid.

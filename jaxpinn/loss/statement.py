@@ -47,6 +47,7 @@ class Statement:
                 self.measured.append(compiled(len(self.terms) + len(self.measured), quantity))
         self.counts_read = np.array([len(column.values) for column in self.readings], float)
         self.sizes_read = np.array([size_of(c.values, c.shares) or 1.0 for c in self.readings])
+        self.last_read: tuple[tuple[int, ...], list] = (), []  # a tree, and the readings on it
         self.expansions = problem.scope.expansions
         supports = [term.support for term in problem.condition_terms]
         self.periodic = {each.axis for each in supports if isinstance(each, OppositeSides)}
@@ -86,6 +87,11 @@ class Statement:
     def is_open(self) -> bool:
         """Whether readings stand in for a condition."""
         return bool(self.readings) and bool(shortage(self.problem))
+
+    @property
+    def is_smoothed(self) -> bool:
+        """Whether that condition is a whole function, which finitely many cannot fix."""
+        return self.is_open and len(self.zero) > 1
 
     @cached_property
     def degree(self) -> int:

@@ -68,12 +68,19 @@ def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) ->
         forward, norms = judged(run, statement, (sheet,), fit.tally)
         answer, report = judge_fit(forward, fit, np.array(norms.sizes), run.tolerance)
         logger.debug("%s %s", report.errors, answer.verdict.message)
-        error = keep(run, answer)
-        is_cheap = run.state.account.flops < Stopping.patience / 50
-        is_final = report.is_within(0, NEGLIGIBLE if is_cheap else SLIGHT / 2) and is_settled
-        is_final &= not len(fit.free) and (error < run.tolerance / 10 or not is_cheap)
-        is_exact = error < (run.tolerance / 100 if report.flaws else ROUNDED)
-        if is_final or (is_exact and (is_settled or error < ROUNDED)):
+        best, error = run.state.answer, forward.error
+        run.state.answer = best if best and best.verdict.status == "converged" else None
+        keep(run, answer)
+        is_cheap = run.state.account.flops < Stopping.patience / 50 and not statement.is_smoothed
+        is_final = (
+            report.is_within(
+                0, NEGLIGIBLE if is_cheap else SLIGHT / 2 * (1 + statement.is_smoothed)
+            )
+            and is_settled
+        )
+        is_final &= not len(fit.free) and (answer.error < run.tolerance / 10 or not is_cheap)
+        is_exact = answer.error < (run.tolerance / 100 if report.flaws else ROUNDED)
+        if is_final or (is_exact and (is_settled or answer.error < ROUNDED)):
             run.state.answer = answer
             run.state.meshing = run.meshing.but(
                 last=sheet, base=meshing.base or sheet, trust=points.trust, ending=Ending.SPENT

@@ -40,7 +40,7 @@ def points_of(run: Run, statement: Statement) -> Collocation:
     mesh, last = statement.mesh(meshing.tree, march and march.span), meshing.last
     before = march.sheets[-1] if march and march.sheets else None
     points = Collocation(statement, mesh, statement.degree, meshing.constants, before)
-    if last and meshing.trust is not None:
+    if last and meshing.trust is not None and not statement.is_smoothed:
         points.inherit(last.mesh, meshing.trust)
     return points
 
