@@ -25,7 +25,7 @@ class Emphasising:
     least_smoothed: float = 0.3  # in all, or the defect would hide the ripples that they fix
     fall: float = 10.0
     balance: float = 10.0
-    coarse: float = 5e4  # times the squared ripple, so that a mesh which is far too coarse keeps to the readings
+    coarse: float = 5e4  # times the squared ripple: a mesh that is too coarse keeps to the readings
     drift: float = 1.15  # of a noise or of the smoothing, beyond which the fit is repeated
 
     def begun(self, statement: Statement, cells: int) -> Emphasis:
@@ -35,8 +35,9 @@ class Emphasising:
         (pull, defect), scale = found.strain, len(found.system.points.mesh) ** 0.5
         weight = found.emphasis.weight
         balanced = min(self.balance * defect**0.5, weight * (defect / (pull + 1e-300) / 10) ** 0.5)
+        has_ripples = found.statement.is_smoothed or found.statement.fits_functions
         rounding = scale * (self.least_open if found.statement.is_open else self.least)
-        rounding = max(rounding, self.least_smoothed * found.statement.is_smoothed)
+        rounding = max(rounding, self.least_smoothed * has_ripples)
         least = max(self.coarse * found.system.ripple**2, rounding, weight / self.fall)
         least = max(least, self.balance**2 * defect * (not found.statement.is_open))
         weight = min(max(balanced, least), self.first * scale)

@@ -88,9 +88,9 @@ class Report:
         """An unknown's polynomials at even points of where it holds, and those points in words."""
         scope, domain = self.scope, self.scope.domain
         if name in scope.laws:
-            ends = self.posterior.system.points.unknowns[scope.coefficients_of(name)[:2]]
-            values = np.linspace(*ends, 101)[2:-2]
-            return np.array(law_basis(values, *ends)), [
+            low, high = self.posterior.system.points.unknowns[scope.coefficients_of(name)[:2]]
+            values = np.linspace(low, high, 101)[2:-2]
+            return np.array(law_basis(values, low, high)), [
                 f"{scope.laws[name]}={z:.3g}" for z in values
             ]
         if not (names := scope.unknowns[name].varies_with):
@@ -135,12 +135,10 @@ class Report:
                 remedy = "The model may be wrong; if it is not, give it better guesses."
                 self.flaws.append(f"{missed}, {cause}. {remedy}")
             elif share < 1:
-                self.notes.append(
-                    f"{missed}, in part too smoothly for noise: the model may lack something."
-                )
+                self.notes.append(f"{missed}, in part too smoothly for noise.")
         if posterior.excess > 1:
             self.notes.append(
-                f"The misfit is {posterior.excess:.2g} times sigma, and the standard errors allow for that."
+                f"The misfit is {posterior.excess:.2g} times sigma, which the errors allow for."
             )
         if (
             self.statement.readings

@@ -23,7 +23,9 @@ class Posterior:
         self.fitted, self.reduced, self.system = fitted, fitted.reduced, fitted.solved.system
         self.statement, self.emphasis = self.system.points.statement, self.system.points.emphasis
         self.read = np.arange(len(self.system.residual))[self.system.stated.stop :]
-        counts = [len(placed.targets) for placed, *_ in self.system.placed(Kind.READINGS)]
+        counts = [
+            len(p.gathered(found.values)) for p, found, *_ in self.system.placed(Kind.READINGS)
+        ]
         self._columns = np.repeat(np.arange(len(counts)), counts)  # of each row of readings
         self.read, self.smoothed = np.split(self.read, [len(self._columns)])
 
@@ -44,7 +46,7 @@ class Posterior:
     def directions(self, prior: np.ndarray, deviation: float) -> tuple[np.ndarray, np.ndarray]:
         """Changes of the coefficients: independent ones of one deviation, and the free ones."""
         reduced, defect = self.reduced, self.system.defect
-        matrix = np.vstack([reduced.triangle, np.diag(prior)]) / reduced.effects
+        matrix = np.vstack([reduced.informative[0], np.diag(prior)]) / reduced.effects
         _, strengths, changes = np.linalg.svd(matrix, full_matrices=False)
         changes = changes / reduced.effects
         heard = np.linalg.norm(changes @ reduced.columns[:, self.read], axis=1)

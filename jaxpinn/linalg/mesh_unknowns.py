@@ -15,18 +15,22 @@ STIFFNESS = 250.0  # about the weight of an equation's mean in a cell
 class Reduced:
     """For a small change c of the coefficients that are fitted, the weights change by c @ `moves`,
     and the residual by c @ `columns`. Its square is then |`triangle` c + `misfit`|² and a constant.
+
+    A mesh resists the ripples of an unknown function that it cannot resolve, as if they had been
+    measured. So what is known of one is taken from the `informative` rows alone.
     """
 
     def __init__(self, system: System, inverse: Inverse) -> None:
         points, scope = system.points, system.points.statement.problem.scope
         ranges = [scope.coefficients_of(name)[:2] for name in scope.laws]
         self.fitted = np.setdiff1d(np.arange(len(points.unknowns)), ranges)
-        self.values, count = points.unknowns[self.fitted], len(self.fitted)
+        self.values = points.unknowns[self.fitted]
         slopes = np.vstack([_columns(system)[self.fitted], system.residual])
         found = least_squares(system, inverse, slopes, 0, ROUNDING, ACCURACY)
         self.moves, self.columns = found.step[:-1], found.rest[:-1]
-        factor = np.linalg.qr(found.rest.T, "r")
-        self.triangle, self.misfit = factor[:count, :count], factor[:count, count]
+        self.triangle, self.misfit = self.informative = _triangular(found.rest)
+        if points.statement.readings and points.statement.fits_functions:
+            self.informative = _triangular(found.rest[:, _is_informative(system)])
         volumes = points.grid.volumes.sum(axis=1)
         changes = np.sum((self.moves / system.weighted.scaling.sizes[..., None]) ** 2, (2, 3))
         # The inverse of the change in each that matters as much as the fields' own size.
@@ -37,6 +41,21 @@ class Reduced:
     def places(self, coefficients: np.ndarray) -> np.ndarray:
         """Among those that are fitted."""
         return np.flatnonzero(np.isin(self.fitted, coefficients))
+
+
+def _triangular(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The last of the rows is the residual."""
+    factor = np.linalg.qr(np.vstack([rows.T, np.zeros((len(rows),) * 2)]), "r")
+    return factor[:-1, :-1], factor[:-1, -1]
+
+
+def _is_informative(system: System) -> np.ndarray:
+    """By row: those that need not vanish, and the conditions on unknowns alone."""
+    chosen = np.arange(len(system.residual)) >= system.stated.stop
+    terms = system.placed(Kind.CONDITION)
+    alone = [np.full(term.values.size, not term.slopes.any()) for _, term, *_ in terms]
+    system.split(chosen).conditions[:] = np.concat([np.zeros(0, bool), *alone])
+    return chosen
 
 
 def _columns(system: System) -> np.ndarray:

@@ -89,6 +89,10 @@ class Statement:
         return bool(self.readings) and bool(shortage(self.problem))
 
     @property
+    def fits_functions(self) -> bool:
+        return any(unknown.varies_with for unknown in self.problem.scope.unknowns.values())
+
+    @property
     def is_smoothed(self) -> bool:
         """Whether that condition is a whole function, which finitely many cannot fix."""
         return self.is_open and len(self.zero) > 1

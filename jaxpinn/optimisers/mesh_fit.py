@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 from scipy.optimize import lsq_linear
 
-from jaxpinn.linalg.mesh_system import System
+from jaxpinn.linalg.mesh_system import Inverse, System
 from jaxpinn.linalg.mesh_unknowns import Reduced
 from jaxpinn.loss.mesh_collocation import Collocation
 from jaxpinn.optimisers import mesh_newton
@@ -15,7 +15,8 @@ from jaxpinn.optimisers.mesh_newton import ROUND_OFF, Solved
 from jaxpinn.optimisers.smoothing import prior_of
 
 MOST_STEPS, MOST_TRIALS = 8, 6
-ENOUGH = 0.01  # of a standard error: a step that is not worth another
+ENOUGH = 1e-3  # of a standard error: a step that is not worth another
+COARSE = 0.01  # a defect above this is mostly the readings' pull
 DOUBT = 3.0  # times the defect; a direction that the rows resist less may be the mesh's making
 INWARD = 0.9  # of the way to a bound, so that a rate never becomes exactly zero
 MARGIN = 0.02  # of a law's range, beyond the values at the points
@@ -31,62 +32,54 @@ class Fitted(NamedTuple):
 def fit(
     points: Collocation, starts: Iterable[np.ndarray], goal: float, most_steps: int = MOST_STEPS
 ) -> Fitted:
+    """The rows are weighed again after each step, and kept as they are for its trials."""
     statement, least = points.statement, np.zeros(points.statement.fields)
-    deviation = points.emphasis.deviation(statement)
-    goal = max(min(max(goal, ENOUGH**2 * deviation), ENOUGH * deviation or goal), ROUND_OFF)
-    solves, prior, damping = [mesh_newton.solve(points, starts, least, goal)], None, 0.0
-    work = np.array(solves[0][2:4])
+    deviation, damping = points.emphasis.deviation(statement), 0.0
+    goal = max(np.clip(goal, ENOUGH * deviation / 10, ENOUGH * deviation or np.inf), ROUND_OFF)
+    work = np.zeros(2, int)  # steps and factorisations
     for number in range(most_steps + 1):
-        solved = solves.pop()
-        if (ranged := _ranged(solved.system)) is not None:
-            solved = solved._replace(system=solved.system.at(solved.system.weights, ranged))
-        system, defect = solved.system, solved.system.defect
-        reduced = Reduced(system, solved.inverse)
-        work[0] += 1 + len(reduced.fitted) // 8
-        if prior is None:
-            prior = prior_of(
-                statement.problem.scope, reduced, max(deviation, defect / 10, ROUND_OFF)
-            )
+        solved = mesh_newton.solve(points, starts, least, goal)
+        system = _ranged(solved.system)
+        reduced, defect = Reduced(system, solved.inverse), system.defect
+        work += solved.steps + 1 + len(reduced.fitted) // 8, solved.factorisations
+        if not number:
+            noise = max(deviation, defect / 10, ROUND_OFF)
+            prior = prior_of(statement.problem.scope, reduced, noise)
         _, gain, is_bound = _step(system, reduced, prior, 0.0)
-        enough = max(ENOUGH * deviation, defect / 10 if number else 0, goal)
-        if (is_done := gain <= enough) or number == most_steps:
+        is_done = gain <= max(ENOUGH * deviation, defect / 10 if number else 0, goal)
+        if is_done or number == most_steps:
             break
         for _ in range(MOST_TRIALS):
             step, gain, _ = _step(system, reduced, prior, damping)
-            trial = _tried(solved, reduced, step, max(goal, gain / 30))
-            work += trial[2:4] if trial else 0
-            fall = (
-                _merit(system, reduced, prior) - _merit(trial.system, reduced, prior)
-                if trial
-                else -1
-            )
-            if trial and fall > gain**2 / 10:
+            trial = _tried(system, solved.inverse, reduced, step, max(goal, gain / 30))
+            work += trial.steps, trial.factorisations
+            fall = _merit(system, reduced, prior) - _merit(trial.system, reduced, prior)
+            if fall > gain**2 / 10:
                 damping /= 10 if fall > gain**2 / 2 else 1
                 break
             damping = _halving(system, reduced, prior, damping)
         else:
             is_done = gain <= max(DOUBT * defect, 1e-6 * system.loss**0.5)
             break
-        start, moved = trial.system.weights, trial.system.points
-        del solved, trial  # and their factors
-        solves.append(mesh_newton.solve(moved, [start], least, goal))
-        work += solves[0][2:4]
-    steps, factorisations = work.tolist()
-    settled = Solved(system, solved.inverse, steps, factorisations, solved.has_settled and is_done)
+        points, starts = trial.system.points, [trial.system.weights]
+        del trial  # and its factors, before the next are made
+    settled = Solved(
+        system, solved.inverse, int(work[0]), int(work[1]), solved.has_settled and is_done
+    )
     return Fitted(settled, reduced, prior, is_bound)
 
 
 def _step(
     system: System, reduced: Reduced, prior: np.ndarray, damping: float
 ) -> tuple[np.ndarray, float, np.ndarray]:
-    """Within the bounds. With the norm of the residual that it removes, and which bounds it meets."""
+    """Within the bounds. With the norm of what it removes, and which bounds it meets."""
     if not len(prior):
         return prior, 0.0, prior > 0
     scope = system.points.statement.problem.scope
     matrix = np.vstack([reduced.triangle, np.diag(prior)])
     misfit = np.append(reduced.misfit, prior * reduced.values)
     scales = np.linalg.norm(matrix, axis=0) + 1e-300
-    ridge = np.hypot(damping, DOUBT * min(system.defect, ENOUGH) * reduced.effects / scales) + 1e-11
+    ridge = np.hypot(damping, DOUBT * min(system.defect, COARSE) * reduced.effects / scales) + 1e-11
     limits = np.tile([[-np.inf], [np.inf]], len(prior))
     for name in scope.unknown_constants:
         limits[:, reduced.places(scope.coefficients_of(name))] = np.c_[
@@ -114,23 +107,24 @@ def _halving(system: System, reduced: Reduced, prior: np.ndarray, damping: float
     return damping
 
 
-def _tried(solved: Solved, reduced: Reduced, step: np.ndarray, goal: float) -> Solved | None:
-    """With the same weights on the rows. The fields start as predicted, or as they are."""
-    system, unknowns = solved.system, solved.system.points.unknowns.copy()
+def _tried(
+    system: System, inverse: Inverse, reduced: Reduced, step: np.ndarray, goal: float
+) -> Solved:
+    """The fields start as predicted, or as they are. If neither is finite, nothing moves."""
+    unknowns = system.points.unknowns.copy()
     unknowns[reduced.fitted] += step
     starts = system.weights + np.tensordot(step, reduced.moves, 1), system.weights
-    trials = [each for start in starts if (each := system.at(start, unknowns)).is_finite]
-    if not trials:
-        return None
-    return mesh_newton.settle(min(trials, key=lambda each: each.loss), goal, inverse=solved.inverse)
+    if trials := [each for start in starts if (each := system.at(start, unknowns)).is_finite]:
+        return mesh_newton.settle(min(trials, key=lambda each: each.loss), goal, inverse=inverse)
+    return Solved(system, inverse, 0, 0, False)
 
 
 def _merit(system: System, reduced: Reduced, prior: np.ndarray) -> float:
     return system.loss + float(np.sum((prior * system.points.unknowns[reduced.fitted]) ** 2))
 
 
-def _ranged(system: System) -> np.ndarray | None:
-    """The same laws, as series on the ranges that their fields now take; None if they are."""
+def _ranged(system: System) -> System:
+    """The same laws, as series on the ranges that their fields now take."""
     points, scope = system.points, system.points.statement.problem.scope
     unknowns = points.unknowns.copy()
     for name, field in scope.laws.items():
@@ -140,4 +134,6 @@ def _ranged(system: System) -> np.ndarray | None:
         if span > 0 and np.abs(ends - unknowns[places[:2]]).max() > MARGIN * span / 2:
             law = Chebyshev(unknowns[places[2:]], unknowns[places[:2]]).convert(ends).coef
             unknowns[places] = np.r_[ends, np.pad(law, (0, len(places) - 2 - len(law)))]
-    return None if np.array_equal(unknowns, points.unknowns) else unknowns
+    return (
+        system if np.array_equal(unknowns, points.unknowns) else system.at(system.weights, unknowns)
+    )

@@ -52,7 +52,7 @@ def settle(
     least_sizes: np.ndarray | None = None,
     inverse: Inverse | None = None,
 ) -> Solved:
-    """Without `least_sizes` the rows keep their weights. An `inverse` is that of a system nearby."""
+    """Without `least_sizes` the rows keep their weights. An `inverse` is of a system nearby."""
     goal, strained = max(goal, ROUND_OFF), 0  # steps that even fresh factors could not solve for
     steps, factorisations, gain, is_stale = 0, 0, np.inf, inverse is None
     factorised = list[Linearised]()

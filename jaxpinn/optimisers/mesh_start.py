@@ -50,8 +50,8 @@ def _rippled(points: Collocation) -> np.ndarray:
         return np.concat([p.misfits(f.values) for p, f in terms if p.kind is Kind.INTEGRAL])
 
     lacking, once, twice = map(integrals, (0, 1, 2))
-    wanted, once, twice = map(np.linalg.norm, (lacking, once - lacking, twice - lacking))
-    return weights * (wanted / once) ** (1 / np.log2(twice / once))
+    wanted, first, second = np.linalg.norm([lacking, once - lacking, twice - lacking], axis=1)
+    return weights * (wanted / first) ** (1 / np.log2(second / first))
 
 
 def _extrapolations(grid: Grid, start: Grid, before: Sheet) -> list[np.ndarray]:

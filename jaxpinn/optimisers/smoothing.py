@@ -15,7 +15,7 @@ AS_LIKELY = 1.0  # in −2 log probability; of such amplitudes the largest smoot
 
 
 def expansion(scope: Scope, reduced: Reduced, name: str) -> tuple[np.ndarray, ...]:
-    """An unknown's places among the fitted coefficients, their Euclidean degrees, and their own sizes."""
+    """An unknown's places among the fitted coefficients, their Euclidean degrees and sizes."""
     places = reduced.places(scope.coefficients_of(name))
     if name in scope.laws:
         return places, np.arange(len(places)), np.ones(len(places))
@@ -39,9 +39,10 @@ def prior_of(scope: Scope, reduced: Reduced, deviation: float) -> np.ndarray:
 def _alone(reduced: Reduced, prior: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, ...]:
     """The reduced problem for the values of some coefficients, once the others follow them."""
     others = np.setdiff1d(np.arange(len(prior)), places)
-    ridge = prior + 1e-12 * np.linalg.norm(reduced.triangle, axis=0)
-    matrix = np.vstack([reduced.triangle, np.diag(ridge)[others]])
-    misfit = np.append(reduced.misfit, (prior * reduced.values)[others])
+    triangle, misfit = reduced.informative
+    ridge = prior + 1e-12 * np.linalg.norm(triangle, axis=0)
+    matrix = np.vstack([triangle, np.diag(ridge)[others]])
+    misfit = np.append(misfit, (prior * reduced.values)[others])
     misfit -= matrix[:, places] @ reduced.values[places]
     factor = np.linalg.qr(np.c_[matrix[:, others], matrix[:, places], misfit], "r")
     own = factor[len(others) : len(prior), len(others) :]

@@ -71,14 +71,15 @@ def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) ->
         best, error = run.state.answer, forward.error
         run.state.answer = best if best and best.verdict.status == "converged" else None
         keep(run, answer)
-        is_cheap = run.state.account.flops < Stopping.patience / 50 and not statement.is_smoothed
+        has_ripples = statement.is_smoothed or statement.fits_functions
+        is_cheap = run.state.account.flops < Stopping.patience / 50 and not has_ripples
         is_final = (
             report.is_within(
                 0, NEGLIGIBLE if is_cheap else SLIGHT / 2 * (1 + statement.is_smoothed)
             )
             and is_settled
         )
-        is_final &= not len(fit.free) and (answer.error < run.tolerance / 10 or not is_cheap)
+        is_final &= not len(fit.free) and (answer.error < run.tolerance / 3 or not is_cheap)
         is_exact = answer.error < (run.tolerance / 100 if report.flaws else ROUNDED)
         if is_final or (is_exact and (is_settled or answer.error < ROUNDED)):
             run.state.answer = answer

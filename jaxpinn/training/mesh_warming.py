@@ -1,36 +1,58 @@
 """Starting a mesh from what an earlier solve has found."""
 
-from jaxpinn.adaptivity.meshing import Ending, Meshing
+import numpy as np
+
+from jaxpinn.adaptivity.meshing import Ending, March, Meshing
 from jaxpinn.loss.pointwise import DIFFUSION
+from jaxpinn.models.mosaic import Mosaic
 from jaxpinn.training.mesh_solving import affordable
 from jaxpinn.training.run import Run
 from jaxpinn.training.state import State
 
 NEEDLESS = 1e-3  # an earlier error this far below the wanted one is of too fine a mesh
-ALIKE = 3.0  # times the earlier error, which the same mesh may have for other constants
+ALIKE = 3.0  # times the earlier error and work, which other constants may take
 
 
 def warm_start(run: Run, earlier: State) -> Meshing:
-    """On its finest mesh if that is affordable, and otherwise on its first good one."""
+    """As finely as the earlier solve ended, if that is wanted and affordable."""
     given, answer, meshing = earlier.meshing, earlier.answer, run.meshing
     assert given is not None
-    work = given.levels[-1].work if given.levels else given.work
     error = answer.error if answer and answer.verdict.status == "converged" else 0.0
+    work = max([given.work, *(level.work for level in given.levels[-1:])])
     is_apt = error > NEEDLESS * run.stop_at and ALIKE * work < affordable(run)
     if is_apt and (given.ending is Ending.SPENT or not run.budget.is_limited()):
-        meshing = meshing.but(enough=min(ALIKE * error, run.tolerance / ALIKE))
-    if run.setup.formulation.carried:
+        meshing = meshing.but(enough=min(ALIKE * max(error, given.enough / ALIKE), run.tolerance))
+    if not run.setup.formulation.carried:
+        return _on_earlier_mesh(run, meshing, given, is_apt) if given.base else meshing
+    mosaic, (start, end) = earlier.snapshot(), run.setup.problem.domain.bounds["t"]
+    if given.base or not (is_apt and given.levels and isinstance(mosaic, Mosaic)):
         return meshing
-    if not (base := given.base):
-        return meshing
-    scope = run.setup.problem.scope
-    last = given.last if is_apt and given.last else base
-    if base.unknowns.size != sum(series.size for series in scope.series):
-        guesses = scope.expansions.level(scope.guesses)
+    first, time = mosaic.sheets[0].mesh, run.setup.problem.domain.time
+    span = start, min(start + float((first.high - first.low)[time]), end)
+    tolerance = min(given.levels, key=lambda level: level.error).tolerance
+    march = March(tolerance, span, ALIKE * work / 2, np.zeros(len(run.setup.problem.fields)))
+    return meshing.but(march=march, tree=first.tree)
+
+
+def _on_earlier_mesh(run: Run, fresh: Meshing, given: Meshing, is_apt: bool) -> Meshing:
+    """Its finest, or its first good one. That also serves if the step is too long for Newton."""
+    scope, base = run.setup.problem.scope, given.base
+    assert base is not None
+    last, guesses = (
+        given.last if is_apt and given.last else base,
+        scope.expansions.level(scope.guesses),
+    )
+    if base.unknowns.size != guesses.size:
         base, last = (sheet._replace(unknowns=guesses) for sheet in (base, last))
     target, origin = run.setup.problem.stages[-1] | {DIFFUSION: 1.0}, given.constants
     solved = (origin,) * (origin != target and origin.keys() == target.keys())
     trust = given.trust if is_apt else None
-    return Meshing(
-        last.mesh.tree, target, last, trust, solved=solved, base=base, enough=meshing.enough
+    return fresh.but(
+        tree=last.mesh.tree,
+        constants=target,
+        last=last,
+        trust=trust,
+        solved=solved,
+        base=base,
+        step=np.inf,
     )

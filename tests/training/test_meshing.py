@@ -267,7 +267,7 @@ def test_a_march_that_blows_up_says_where(monkeypatch):
 
 
 def test_what_a_mesh_cannot_do_is_left_to_a_network_or_refused(plain_heat):
-    mean = jp.Integral(lambda u: u, equals=1)
+    mean = jp.Integral(lambda u, x: u * (abs(x - 0.37) < 1e-5), equals=1)
     problem = jp.Problem(lambda u_xx: u_xx, LINE, [jp.Neumann(0, at="boundary"), mean])
     with pytest.raises(jp.InputError, match="an integral"):
         jp.solve(problem, cells="always")

@@ -1,4 +1,4 @@
-"""Unknown constants and fields, fitted to data."""
+"""Unknown constants and fields, fitted with one trained network."""
 
 import numpy as np
 import pytest
@@ -25,8 +25,10 @@ def test_a_rate_far_from_its_guess_matches_classical_regression(tmp_path):
     assert solution.status == "converged" and solution.residuals["data_2[u]"] > 0.01
     assert solution.constants["k"] == pytest.approx(rate, abs=0.1 * variance**0.5)
     assert solution.standard_errors["k"] == pytest.approx(variance**0.5, rel=0.2)
+    assert solution.covariance["k"]["k"] == pytest.approx(solution.standard_errors["k"] ** 2)
 
 
+@pytest.mark.slow
 def test_a_wrong_model_is_not_taken_for_noise():
     solution = jp.solve(decay(1 / (1 + 3 * T) + NOISE), width=6, depth=2)
     assert solution.status == "unconverged" and "too smoothly for noise" in solution.message
@@ -56,6 +58,7 @@ def test_an_unknown_field_needs_only_its_own_coordinates(small, relative_error):
     assert relative_error(solution("k_x", x=x), -2 * np.sin(2 * x)) < 1e-2
 
 
+@pytest.mark.slow
 def test_the_eigenvalue_nearest_the_guess(small):
     problem = jp.Problem(
         lambda u, u_xx, lam: u_xx + lam * u,
