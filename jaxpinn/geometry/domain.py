@@ -26,6 +26,13 @@ class Patch:
     place: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # -> coordinates, normals
     kinks: Sequence[float] = ()  # where a map of one dimension is not smooth
     labels: tuple[str, ...] = ()
+    outline: Callable[..., np.ndarray] | None = None  # the distance to it, if it is only some edges
+
+    def distances(self, coords: np.ndarray, names: Sequence[str]) -> np.ndarray:
+        """From `coords`, whose rows are `names`, to the surface that it is a piece of."""
+        if self.outline:
+            return self.outline(dict(zip(names, coords, strict=True)))
+        return np.abs(self.shape.levels(coords, names))
 
 
 class Domain(ABC):
@@ -168,10 +175,8 @@ class Wrapper(Domain):
 
 class Named(Wrapper):
     def __init__(self, base: Domain, name: str) -> None:
-        if not isinstance(name, str) or name in ("", "boundary"):
-            raise InputError(f"A part's name must be text other than 'boundary'; got {name!r}.")
         super().__init__(base, {})
-        self.name = name
+        self.name = part_name(name)
 
     def __repr__(self) -> str:
         return f"{self.base}.named({self.name!r})"
@@ -196,3 +201,9 @@ class Ranged(Wrapper):
 
     def describe(self) -> list[Any]:
         return ["Ranged", self.base.describe(), {k: list(span) for k, span in self.ranges.items()}]
+
+
+def part_name(name: Any) -> str:
+    if not isinstance(name, str) or name in ("", "boundary"):
+        raise InputError(f"A part's name must be text other than 'boundary'; got {name!r}.")
+    return str(name)

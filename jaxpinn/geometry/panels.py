@@ -1,6 +1,7 @@
 """Gauss's points on a face, as dense everywhere as the boxes that it passes through are small."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -40,8 +41,12 @@ def nudged(face: Face, coords: np.ndarray, normals: np.ndarray, sign: float = -1
 
 
 def nodes_on(face: Face, low: np.ndarray, high: np.ndarray, sides: Sides, count: int) -> Nodes:
-    """Within [low, high]. The face is halved into panels, with `count` points along each axis."""
-    free = face.free
+    """Within [low, high]. The face is halved into panels, with `count` points along each axis.
+
+    A panel that passes the end of a span is cut there.
+    """
+    free, limits = face.free, _limits(face, low, high)
+    face = replace(face, spans={a: s for a, s in face.spans.items() if a not in face.stretched})
     longest = 0.5 if face.patches else 1.001  # only a plane's panels end where the boxes do
 
     def place(panels: np.ndarray, within: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -74,7 +79,18 @@ def nodes_on(face: Face, low: np.ndarray, high: np.ndarray, sides: Sides, count:
             halves[:, 0, number] += halves[:, 1, number]
             panels, is_long = np.concatenate([panels, halves]), np.vstack([is_long, is_long[cut]])
     panels, measures = map(np.concatenate, zip(*done, strict=True))
+    starts, ends = (np.clip(z, *limits) for z in (panels[:, 0], panels.sum(axis=1)))
+    left = np.prod((ends - starts) / panels[:, 1], axis=1)
+    panels, measures = np.stack([starts, ends - starts], 1)[left > 0], (measures * left)[left > 0]
     within, weights = gauss_grid(len(free), count)
     coords, normals, kept = place(panels, within)
     local, shares = (np.outer(m, weights).ravel() for m in (measures, panels[:, 1].prod(axis=1)))
     return Nodes(coords, normals, local, shares / (shares @ kept or 1)).taken(kept)
+
+
+def _limits(face: Face, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """(2, free axes): the ends of the spans, where the box is the unit cube."""
+    ends = np.array([low, high])
+    for axis, span in face.stretched.items():
+        ends[:, axis] = span
+    return ((ends - low) / (high - low))[:, face.free]

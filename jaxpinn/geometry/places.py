@@ -10,10 +10,13 @@ import numpy as np
 
 from jaxpinn.errors import InputError, finite_number, require_choice
 from jaxpinn.geometry.domain import Domain, Patch
+from jaxpinn.geometry.shapes import interval
 
-Place = str | Mapping[str, float] | Sequence[str | Mapping[str, float]]
+Selection = Mapping[str, float | tuple[float, float] | str]
+Place = str | Selection | Sequence[str | Selection]
 Trim = Callable[[np.ndarray, np.ndarray], np.ndarray]  # coordinates, normals -> 1, −1 to flip, or 0
 
+PART = "part"  # the key of `at=` that narrows a named part of the boundary
 STEP = 1e-7  # of the domain's size: how far to either side of a surface we look
 PILOT_POINTS = 2**14
 MOST_AT_ONCE = 2**18
@@ -23,7 +26,8 @@ MOST_AT_ONCE = 2**18
 class Face:
     """Any part of a domain: its inside, a piece of its surface, a plane or a point.
 
-    It is the part of its bounds, or of its patches, that `trim` keeps, with some coordinates fixed.
+    It is the part of its bounds, or of its patches, that `trim` keeps, with some coordinates fixed
+    and some held within `spans`.
     """
 
     domain: Domain
@@ -31,6 +35,7 @@ class Face:
     patches: Sequence[Patch] = ()
     trim: Trim | None = None
     normal: Sequence[float] | None = None  # of a plane that has one
+    spans: Mapping[int, tuple[float, float]] = field(default_factory=dict)
 
     @property
     def has_normal(self) -> bool:
@@ -53,6 +58,12 @@ class Face:
         unit = _latin(np.random.default_rng(0), len(self.domain.names), PILOT_POINTS)
         return float(self.place(unit, self.domain.low, self.domain.high)[2].mean())
 
+    @cached_property
+    def stretched(self) -> dict[int, tuple[float, float]]:
+        """The spans that `place` maps the unit cube onto. Along a patch, it can only trim."""
+        patched = [axis for patch in self.patches for axis in self.axes(patch)]
+        return {axis: span for axis, span in self.spans.items() if axis not in patched}
+
     def axes(self, patch: Patch) -> list[int]:
         return [self.domain.names.index(name) for name in patch.shape.space_names]
 
@@ -60,13 +71,33 @@ class Face:
         """Which of some points of the domain's boundary lie on this face."""
         domain, sizes = self.domain, self.domain.high - self.domain.low
         offsets = [(coords[axis] - value) / sizes[axis] for axis, value in self.fixed.items()]
-        offsets += [
-            patch.shape.levels(coords, domain.names) / domain.size for patch in self.patches
-        ]
-        return np.all(np.abs(offsets) <= STEP, axis=0)
+        offsets += [patch.distances(coords, domain.names) / domain.size for patch in self.patches]
+        return np.all(np.abs(offsets) <= STEP, axis=0) & self.spanned(coords)
+
+    def spanned(self, coords: np.ndarray) -> np.ndarray:
+        """Which points lie within all of its spans."""
+        found = np.ones(coords.shape[1], bool)
+        for axis, (start, end) in self.spans.items():
+            found &= (start <= coords[axis]) & (coords[axis] <= end)
+        return found
+
+    def meets(self, low: np.ndarray, high: np.ndarray) -> bool:
+        """Whether a box has its fixed coordinates, and more than an end of each span."""
+        return all(low[axis] <= z <= high[axis] for axis, z in self.fixed.items()) and all(
+            start < high[axis] and low[axis] < end for axis, (start, end) in self.spans.items()
+        )
+
+    def narrowed(self, low: Any, high: Any) -> tuple[np.ndarray, np.ndarray]:
+        """A box, cut to the spans. One that it misses is taken whole, and so lies outside it."""
+        low, high = np.array(low, float), np.array(high, float)
+        for axis, (start, end) in self.stretched.items():
+            shared = max(low[axis], start), min(high[axis], end)
+            low[axis], high[axis] = shared if shared[0] < shared[1] else (start, end)
+        return low, high
 
     def place(self, unit: np.ndarray, low: Any, high: Any) -> tuple[np.ndarray, ...]:
         """Coordinates, outward normals and which points to keep, for points of the unit cube."""
+        low, high = self.narrowed(low, high) if self.spans else (low, high)
         coords = low[:, None] + (high - low)[:, None] * unit
         normals = np.zeros_like(coords)
         for patch in self.patches:
@@ -77,6 +108,8 @@ class Face:
         if self.normal is not None:
             normals[:] = np.array(self.normal)[:, None]
         signs = self.trim(coords, normals) if self.trim else np.ones(coords.shape[1])
+        if self.spans.keys() - self.stretched.keys():
+            signs = signs * self.spanned(coords)
         return coords, normals * signs, signs != 0
 
     def draw(self, rng: np.random.Generator, low: Any, high: Any, count: int) -> np.ndarray:
@@ -121,7 +154,7 @@ def faces(domain: Domain, at: Place) -> list[Face]:
     if isinstance(at, str):
         found = _part(domain, at)
     elif isinstance(at, Mapping) and at:
-        found = [face for face in [_plane(domain, at)] if face.kept]
+        found = [face for face in _selected(domain, at) if face.kept]
     elif isinstance(at, Sequence):
         found = [face for place in at for face in faces(domain, place)]
     if not found:
@@ -173,35 +206,61 @@ def _part(domain: Domain, name: str) -> list[Face]:
         "place", name, dict.fromkeys(["boundary", *(n for p in patches for n in p.labels)])
     )
     if name == "boundary" and domain.is_box:
-        return [_plane(domain, {z: end}) for z in domain.space_names for end in domain.bounds[z]]
+        sides = [{axis: ends[axis]} for axis in domain.space for ends in (domain.low, domain.high)]
+        return [_plane(domain, fixed, {}) for fixed in sides]
     chosen = [patch for patch in patches if name in ("boundary", *patch.labels)]
     return surfaces(domain, chosen, *_sides(domain))
 
 
-def _plane(domain: Domain, at: Mapping[str, float]) -> Face:
-    """The boundary in a plane if there is any; otherwise all of the domain that the plane holds."""
-    fixed, normal = {}, np.zeros(len(domain.names))
+def _selected(domain: Domain, at: Selection) -> list[Face]:
+    """Each coordinate has a value or an interval, in the domain or on a named part of it."""
+    fixed, spans, part = {}, {}, at.get(PART)
     for name, given in at.items():
+        if name == PART and isinstance(part, str):
+            continue
         require_choice("coordinate", name, domain.names)
-        axis, value = domain.names.index(name), finite_number(f"at[{name!r}]", given)
-        low, high = domain.bounds[name]
-        for end, outward in (low, -1), (high, 1):
-            if abs(value - end) <= STEP * (high - low):
-                value, normal[axis] = end, outward * (axis in domain.space)
-        if not low <= value <= high:
-            raise InputError(f"at={dict(at)} misses the domain: {name} is in [{low}, {high}].")
-        fixed[axis] = value
+        axis, what = domain.names.index(name), f"at[{name!r}]"
+        if isinstance(given, tuple | list) or np.ndim(given):
+            start, end = (_snapped(domain, at, name, z) for z in interval(what, given))
+            spans[axis] = interval(what, (start, end))
+        else:
+            fixed[axis] = _snapped(domain, at, name, finite_number(what, given))
+    if not isinstance(part, str):
+        return [_plane(domain, fixed, spans)]
+    if fixed.keys() & domain.space:
+        raise InputError(f"at={dict(at)} names a part, so a coordinate in space needs an interval.")
+    return [
+        replace(face, fixed={**face.fixed, **fixed}, spans=spans)
+        for face in _part(domain, part)
+        if all(spans[a][0] <= z <= spans[a][1] for a, z in face.fixed.items() if a in spans)
+    ]
+
+
+def _snapped(domain: Domain, at: Selection, name: str, value: float) -> float:
+    """A coordinate's value, or the bound that it is within rounding of."""
+    low, high = domain.bounds[name]
+    value = next((end for end in (low, high) if abs(value - end) <= STEP * (high - low)), value)
+    if not low <= value <= high:
+        raise InputError(f"at={dict(at)} misses the domain: {name} is in [{low}, {high}].")
+    return value
+
+
+def _plane(domain: Domain, fixed: dict[int, float], spans: dict[int, tuple[float, float]]) -> Face:
+    """The boundary in a plane if there is any; otherwise all of the domain that the plane holds."""
+    across, normal = [axis for axis in fixed if axis in domain.space], np.zeros(len(domain.names))
     if domain.is_box:
-        return Face(domain, fixed, normal=tuple(normal) if np.count_nonzero(normal) == 1 else None)
-    across = [axis for axis in fixed if axis in domain.space]
-    if not across:
-        return replace(interior(domain), fixed=fixed)
-    along = tuple(np.eye(len(normal))[across[0]])
-    side = Face(domain, fixed, (), _separates(domain, *_sides(domain)), along)
+        for axis in across:
+            normal[axis] = int(fixed[axis] == domain.high[axis]) - (fixed[axis] == domain.low[axis])
+        outward = tuple(normal) if np.count_nonzero(normal) == 1 else None
+        return Face(domain, fixed, normal=outward, spans=spans)
+    if not across and not spans.keys() & domain.space:
+        return replace(interior(domain), fixed=fixed, spans=spans)
+    normal[across] = 1
+    side = Face(domain, fixed, (), _separates(domain, *_sides(domain)), tuple(normal), spans)
     if len(across) == 1 and side.kept:
         return side
     slack = 10 * STEP * domain.size * (len(across) == len(domain.space))  # a point may be rounded
-    return Face(domain, fixed, trim=lambda z, _: 1.0 * (domain.levels(z) <= slack))
+    return Face(domain, fixed, trim=lambda z, _: 1.0 * (domain.levels(z) <= slack), spans=spans)
 
 
 def _latin(rng: np.random.Generator, dimensions: int, count: int) -> np.ndarray:

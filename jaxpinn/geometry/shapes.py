@@ -1,5 +1,6 @@
 """Boxes, balls and polygons."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial, reduce
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxpinn.errors import InputError, finite_number
-from jaxpinn.geometry.domain import TIME, Combination, Domain, Named, Patch, Ranged
+from jaxpinn.geometry.domain import TIME, Combination, Domain, Named, Patch, Ranged, part_name
 
 MOST_VERTICES = 2000
 
@@ -102,9 +103,12 @@ class Ball(Domain):
 
 
 class Polygon(Domain):
-    """The inside of a closed line through vertices, `Polygon(x=[0, 1, 0], y=[0, 0, 1])`."""
+    """The inside of a closed line through vertices, `Polygon(x=[0, 1, 0], y=[0, 0, 1])`.
 
-    def __init__(self, **vertices: Sequence[float]) -> None:
+    `edges` has a name, or None, for the edge from each vertex to the next. Names may repeat.
+    """
+
+    def __init__(self, *, edges: Sequence[str | None] | None = None, **vertices: Any) -> None:
         shapes = {np.shape(values) for values in vertices.values()}
         if len(vertices) != 2 or len(shapes) != 1 or len(shapes.pop()) != 1:
             raise InputError(
@@ -113,7 +117,8 @@ class Polygon(Domain):
         corners = np.array(
             [[finite_number(f"A vertex's {k}", z) for z in row] for k, row in vertices.items()]
         )
-        self.corners = corners[:, (corners != np.roll(corners, -1, axis=1)).any(axis=0)]
+        is_distinct = (corners != np.roll(corners, -1, axis=1)).any(axis=0)
+        self.corners = corners[:, is_distinct]
         self.edges = np.roll(self.corners, -1, axis=1) - self.corners
         if not 3 <= (count := self.corners.shape[1]) <= MOST_VERTICES:
             raise InputError(
@@ -122,34 +127,48 @@ class Polygon(Domain):
         spans = zip(vertices, corners.min(axis=1), corners.max(axis=1), strict=True)
         super().__init__({_in_space(name): interval(name, span) for name, *span in spans})
         self._refuse_crossings()
+        self.labels = [None] * count if edges is None else _edge_names(edges, is_distinct)
 
     def __repr__(self) -> str:
         return f"Polygon({self.corners.shape[1]} vertices in {', '.join(self.names)})"
 
     def level(self, point: Mapping[str, Any], xp: Any) -> Any:
-        x, y = (
-            point[name][..., None] - z for name, z in zip(self.names, self.corners, strict=True)
-        )
-        dx, dy = self.edges
-        along = xp.clip((x * dx + y * dy) / (dx**2 + dy**2), 0, 1)
-        distance = xp.sqrt(xp.min((x - along * dx) ** 2 + (y - along * dy) ** 2, axis=-1))
+        (x, y), (dx, dy), distance = self._offsets(point), self.edges, self._distance(point, xp)
         crossed = ((y >= 0) != xp.roll(y >= 0, -1, axis=-1)) & ((x * dy < y * dx) == (dy > 0))
         return xp.where(crossed.sum(axis=-1) % 2 == 1, -distance, distance)
 
     def surface(self) -> list[Patch]:
-        lengths = np.hypot(*self.edges)
-        starts = (np.cumsum(lengths) - lengths) / lengths.sum()
-
-        def outline(unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            edge = np.searchsorted(starts, unit[0], "right") - 1
-            dx, dy = tangent = self.edges[:, edge] / lengths[edge]
-            travelled = (unit[0] - starts[edge]) * lengths.sum()
-            return self.corners[:, edge] + travelled * tangent, np.stack([dy, -dx])
-
-        return [Patch(self, 1, lengths.sum(), outline, starts[1:])]
+        runs = itertools.groupby(range(len(self.labels)), self.labels.__getitem__)
+        return [self._patch(list(run), label) for label, run in runs]
 
     def describe(self) -> list[Any]:
-        return ["Polygon", dict(zip(self.names, self.corners.tolist(), strict=True))]
+        named = {"edges": self.labels} if any(self.labels) else {}
+        return ["Polygon", dict(zip(self.names, self.corners.tolist(), strict=True)) | named]
+
+    def _patch(self, run: list[int], label: str | None) -> Patch:
+        """Of some edges in a row."""
+        corners, edges = self.corners[:, run], self.edges[:, run]
+        lengths = np.hypot(*edges)
+        starts = (np.cumsum(lengths) - lengths) / lengths.sum()
+
+        def along(unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            edge = np.searchsorted(starts, unit[0], "right") - 1
+            dx, dy = tangent = edges[:, edge] / lengths[edge]
+            travelled = (unit[0] - starts[edge]) * lengths.sum()
+            return corners[:, edge] + travelled * tangent, np.stack([dy, -dx])
+
+        labels, distance = (label,) if label else (), partial(self._distance, xp=np, run=run)
+        return Patch(self, 1, lengths.sum(), along, starts[1:], labels, distance)
+
+    def _offsets(self, point: Mapping[str, Any], run: Any = slice(None)) -> list[Any]:
+        """From the start of each edge."""
+        pairs = zip(self.names, self.corners[:, run], strict=True)
+        return [point[name][..., None] - z for name, z in pairs]
+
+    def _distance(self, point: Mapping[str, Any], xp: Any, run: Any = slice(None)) -> Any:
+        (x, y), (dx, dy) = self._offsets(point, run), self.edges[:, run]
+        along = xp.clip((x * dx + y * dy) / (dx**2 + dy**2), 0, 1)
+        return xp.sqrt(xp.min((x - along * dx) ** 2 + (y - along * dy) ** 2, axis=-1))
 
     def _refuse_crossings(self) -> None:
         x, y = self.corners[:, None] - self.corners[..., None]  # from each edge's start
@@ -180,6 +199,19 @@ def interval(name: str, span: Any) -> tuple[float, float]:
     if not low < high:
         raise InputError(f"The bounds of {name} must have low < high; got ({low}, {high}).")
     return low, high
+
+
+def _edge_names(given: Any, is_distinct: np.ndarray) -> list[str | None]:
+    """An edge of no length, from a vertex that is repeated, may have a name or lack one."""
+    names = list(given) if np.ndim(given) == 1 else []
+    if len(names) == len(is_distinct):
+        names = list(itertools.compress(names, is_distinct))
+    if len(names) != is_distinct.sum():
+        raise InputError(
+            f"The Polygon has {is_distinct.sum()} edges, so edges= must list as many names, from "
+            f"the one that leaves the first vertex; got {given!r}."
+        )
+    return [None if name is None else part_name(name) for name in names]
 
 
 def _name(name: str) -> str:

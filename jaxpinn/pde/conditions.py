@@ -87,8 +87,12 @@ class Integral:
         places = [interior(domain)] if self.at is None else faces(domain, self.at)
         integrand = scope.scalar(self.integrand, "Its integrand")
         _refuse_unusable(integrand, places, self.at, scope)
+        summed = domain.space or [domain.time or 0]
+        others = [{a: span for a, span in f.spans.items() if a not in summed} for f in places]
+        if any(spans != others[0] for spans in others):
+            raise InputError(f"The places in at={self.at!r} must span the same time.")
         rules = [
-            rule(face, domain.space or [domain.time or 0], lambda z, n=n: regions.owners(z) == n)  # type: ignore[misc]
+            rule(face, summed, lambda z, n=n: regions.owners(z) == n)  # type: ignore[misc]
             for face in places
             for n in range(max(len(regions), 1))
         ]

@@ -1,6 +1,8 @@
 """What a problem's statement shows before it is solved: its kind, and flaws no residual reveals."""
 
 import itertools
+from collections.abc import Sequence
+from dataclasses import replace
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,7 +11,8 @@ from jaxpinn.autodiff.taylor import Index
 from jaxpinn.autodiff.tracing.rounding import rounds, single_precision_arrays
 from jaxpinn.backend.devices import precision
 from jaxpinn.errors import FLOAT32_REMEDY
-from jaxpinn.geometry import faces
+from jaxpinn.geometry import Face, faces, interior
+from jaxpinn.geometry.places import STEP
 from jaxpinn.pde.conditions import lower_derivatives
 from jaxpinn.pde.probing import probe_points, residuals_of
 from jaxpinn.pde.problem import Problem
@@ -70,18 +73,19 @@ def shortage(problem: Problem) -> str | None:
     seams = {term.support.axis for term in terms if isinstance(term.support, OppositeSides)}
     on_fields = [t for t in terms if any(name in problem.fields for name, _ in t.expression.reads)]
     placed = [term for term in on_fields if type(term.support) is OnFaces]
+    partial = [face for term in placed for face in term.support.faces if face.spans]
     if (time := domain.time) is not None and time not in seams:
         needed = len(lower_derivatives(problem.scope, problem.interior.expression, time, 0))
-        if (
-            sum(len(t.names) for t in placed if any(time in f.fixed for f in t.support.faces))
-            < needed
-        ):
+        inside = _drawn([interior(domain)], partial)[0]
+        given = np.zeros(inside.shape[1])
+        for term in placed:
+            held = [face.spanned(inside) for face in term.support.faces if time in face.fixed]
+            given += len(term.names) * np.any(held, axis=0)
+        if given.min() < needed:
             return "the start"
     if not domain.space or not (highest := order(problem, in_space=True)):
         return None
-    rng = np.random.default_rng(0)
-    drawn = [face.draw(rng, domain.low, domain.high, 32) for face in faces(domain, "boundary")]
-    coords, normals = np.concatenate(drawn, axis=-1)
+    coords, normals = _drawn(faces(domain, "boundary"), partial)
     counts = highest * np.abs(normals[list(seams)]).max(axis=0, initial=0).round()
     for term in placed:
         counts += len(term.names) * np.any([face.holds(coords) for face in term.support.faces], 0)
@@ -116,6 +120,20 @@ def single_precision(problem: Problem) -> str | None:
                 f"{FLOAT32_REMEDY}"
             )
     return None
+
+
+def _drawn(places: Sequence[Face], partial: Sequence[Face]) -> np.ndarray:
+    """Points and normals on the places, and between each two ends of the spans of some faces."""
+    domain, rng = places[0].domain, np.random.default_rng(0)
+    pieces = list(places)
+    for axis in {axis for face in partial for axis in face.spans}:
+        ends = {z for face in partial for z in face.spans.get(axis, ())}
+        ends |= {domain.low[axis], domain.high[axis]}
+        for span in itertools.pairwise(sorted(ends)):
+            if span[1] - span[0] > STEP * (domain.high - domain.low)[axis]:
+                pieces += [replace(f, spans={axis: span}) for f in places if axis not in f.fixed]
+    drawn = [face.draw(rng, domain.low, domain.high, 32) for face in pieces if face.kept]
+    return np.concatenate(drawn, axis=-1)
 
 
 def _jump(problem: Problem) -> np.ndarray | None:

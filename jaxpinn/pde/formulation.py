@@ -102,6 +102,8 @@ def _smoothly_periodic(problem: Problem, axis: int) -> bool:
             continue
         if any(axis in face.fixed for face in term.support.faces):
             continue
+        if any(axis in face.spans for face in term.support.faces):
+            return False
         first = term.expression.derivative(axis)
         parts = [term.expression, first, first.derivative(axis)]
         smooth = Term(term.names * 3, combine(lambda *a: sum(a, ()), parts), term.support)

@@ -97,7 +97,8 @@ class Integrated(Support):
         count = (
             max(min(count, INTEGRATED_POINTS // len(weights)), 6) if np.isnan(nodes).any() else 1
         )
-        coords = np.where(np.isnan(nodes), spread(rng, low, high, count)[:, None], nodes)
+        instants = spread(rng, *self.faces[0].narrowed(low, high), count)
+        coords = np.where(np.isnan(nodes), instants[:, None], nodes)
         points = _within(self.faces[0].domain, coords, np.tile(normals, count), low, high)
         points.columns["measure"] = np.tile(weights, count)
         return points
