@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from jaxpinn.pde.constants import Range as Range
     from jaxpinn.pde.measurements import Data as Data
     from jaxpinn.pde.problem import Problem as Problem
+    from jaxpinn.pde.tabulated import Table as Table
     from jaxpinn.pde.unknowns import Unknown as Unknown
     from jaxpinn.recipes import RECIPES as RECIPES
     from jaxpinn.recipes import Recipe as Recipe
@@ -47,6 +48,7 @@ _EXPORTS = {
     ],
     "pde.constants": ["Piecewise", "Range"],
     "pde.measurements": ["Data"],
+    "pde.tabulated": ["Table"],
     "pde.unknowns": ["Unknown"],
     "errors": ["InputError", "StorageError"],
     "geometry": ["Ball", "Box", "Polygon"],

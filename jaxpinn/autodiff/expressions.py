@@ -29,6 +29,7 @@ class Expression:
     uses_normal: bool = False
     # The definitions, and the fields of an ansatz, that it differentiates, with the axes in turn.
     differentiates: frozenset[tuple[str, tuple[int, ...]]] = frozenset()
+    tables: frozenset[Any] = frozenset()  # the tabulated functions that it reads
 
     def derivative(self, axis: int) -> "Expression":
         """The total derivative along a coordinate: a jet's tangent is the jet one order up."""
@@ -66,6 +67,7 @@ def combine(f: Callable[..., Any], parts: Iterable[Expression]) -> Expression:
         frozenset().union(*(part.reads for part in parts)),
         any(part.uses_normal for part in parts),
         frozenset().union(*(part.differentiates for part in parts)),
+        frozenset().union(*(part.tables for part in parts)),
     )
 
 

@@ -46,11 +46,13 @@ def outline(problem: Problem, model: Model) -> dict[str, Any]:
 
 def describe_problem(problem: Problem) -> dict[str, Any]:
     bounds = [[name, *interval] for name, interval in problem.domain.bounds.items()]
-    special = {k: v for k, v in problem.constants.items() if k not in problem.scope.numbers}
+    numbers, tables = problem.scope.numbers, problem.scope.tables
+    special = {k: v for k, v in problem.constants.items() if k not in (*numbers, *tables)}
     optional = {
         "shape": None if isinstance(problem.domain, Box) else problem.domain.describe(),
         "regions": [[name, shape.describe()] for name, shape in problem.regions.items()],
         "constants": [[name, constants.describe(value)] for name, value in special.items()],
+        "tables": {name: table.digest for name, table in tables.items()},
     }
     described = {"domain": bounds, "fields": list(problem.fields)}
     described |= {"probes": fingerprint.probes(problem), "traces": fingerprint.traces(problem)}

@@ -11,7 +11,7 @@ from jaxpinn.autodiff.expressions import Expression, Point, column, combine, gat
 from jaxpinn.errors import InputError, require_choice
 from jaxpinn.geometry import Face, Place, faces, interior
 from jaxpinn.geometry.quadrature import Rule, rule
-from jaxpinn.pde.scope import Scope
+from jaxpinn.pde.scope import Scope, Value
 from jaxpinn.pde.supports import Between, Integrated, OnFaces, OppositeSides
 from jaxpinn.pde.terms import Term, make_term
 
@@ -29,9 +29,9 @@ class Condition:
 
 @dataclass(frozen=True)
 class Dirichlet:
-    """A field equals `value`: a number, or a function of coordinates and constants."""
+    """A field equals `value`: a number, a `Table`, or a function of coordinates and constants."""
 
-    value: float | Callable
+    value: Value
     at: Place
     _: KW_ONLY
     field: str | None = None  # may be left out when there is one field, or one called "u"
@@ -79,7 +79,7 @@ class Integral:
     """
 
     integrand: Callable
-    equals: float | Callable = 0.0
+    equals: Value = 0.0
     at: Place | None = None
 
     def term(self, name: str, scope: Scope, equation: Expression) -> Term:
@@ -116,7 +116,7 @@ class Interface:
         self,
         *quantities: Callable,
         between: tuple[str, str],
-        jump: float | Callable | Sequence[float | Callable] = 0.0,
+        jump: Value | Sequence[Value] = 0.0,
     ) -> None:
         self.quantities, self.between = quantities, between
         self.jumps = list(jump) if isinstance(jump, Sequence) else [jump]

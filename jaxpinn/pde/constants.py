@@ -1,4 +1,4 @@
-"""Constants that are more than a number: fitted, ranged, or different in each region."""
+"""Constants that are more than a number: fitted, ranged, tabulated, or different in each region."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -6,6 +6,7 @@ from typing import Any
 
 from jaxpinn.errors import finite_number
 from jaxpinn.geometry.shapes import interval
+from jaxpinn.pde.tabulated import Table
 from jaxpinn.pde.unknowns import Unknown
 
 
@@ -36,8 +37,8 @@ class Piecewise:
         return f"Piecewise({', '.join(f'{key}={value}' for key, value in self.values.items())})"
 
 
-SPECIAL = Unknown, Range, Piecewise
-Constant = float | Unknown | Range | Piecewise
+SPECIAL = Unknown, Range, Piecewise, Table
+Constant = float | Unknown | Range | Piecewise | Table
 
 
 def checked(name: str, value: Any) -> Constant:
@@ -55,8 +56,8 @@ def unknowns(constants: Mapping[str, Constant]) -> dict[str, Unknown]:
     return {name: value for name, value in flat.items() if isinstance(value, Unknown)}
 
 
-def describe(value: Constant) -> Any:
-    """A constant as JSON."""
+def describe(value: Any) -> Any:
+    """A constant other than a table, as JSON."""
     if isinstance(value, Piecewise):
         return ["Piecewise", {region: describe(piece) for region, piece in value.values.items()}]
     if isinstance(value, float | int):

@@ -13,6 +13,7 @@ from jaxpinn.pde.probing import PROBES, probe, probe_points
 from jaxpinn.pde.problem import Problem
 from jaxpinn.pde.scope import Scope
 from jaxpinn.pde.supports import Measured
+from jaxpinn.pde.tabulated import Table
 from jaxpinn.pde.terms import Term
 
 STATED_BY_ATTRIBUTES = Condition, Dirichlet, Neumann, Integral, Interface, Periodic
@@ -66,6 +67,9 @@ class _Reader:
     def read(self, part: Any) -> Any:
         if part is None or isinstance(part, str):
             return part and str(part)
+        if isinstance(part, Table):
+            self.numbers.add(number := part.on(self.scope.domain).digest)
+            return number
         if callable(part):
             function = self.scope.functions[id(part)]
             jaxpr = function.recording.jaxpr

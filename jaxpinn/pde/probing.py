@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxpinn.autodiff.taylor import Jet
 from jaxpinn.pde.scope import Scope
-from jaxpinn.pde.supports import Points
+from jaxpinn.pde.supports import Interior, Points
 from jaxpinn.pde.terms import Term
 
 PROBES, CHECKED_POINTS = 16, 1024
@@ -15,6 +15,21 @@ PROBES, CHECKED_POINTS = 16, 1024
 
 def probe_points(scope: Scope, term: Term, count: int = PROBES) -> Points:
     return term.support.draw(np.random.default_rng(0), scope.domain.low, scope.domain.high, count)
+
+
+def refuse_uncovered(scope: Scope, term: Term) -> None:
+    """Refuse a term with points, or corners of its faces, beyond a table that it reads."""
+    if not term.expression.tables:
+        return
+    domain, support = scope.domain, term.support
+    found = [probe_points(scope, term, CHECKED_POINTS).coords.reshape(len(domain.names), -1)]
+    for face in [support.inside] if isinstance(support, Interior) else support.faces:
+        coords, _, kept = face.place(
+            np.tile([0.0, 1.0], (len(found[0]), 1)), domain.low, domain.high
+        )
+        found.append(coords[:, kept])
+    for table in term.expression.tables:
+        table.refuse_beyond(domain, np.hstack(found))
 
 
 def made_up_jet(scope: Scope, term: Term, count: int, seed: int = 0) -> Jet:

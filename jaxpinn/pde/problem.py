@@ -12,7 +12,7 @@ from jaxpinn.errors import InputError, finite_number, require_choice
 from jaxpinn.geometry import Domain, Regions
 from jaxpinn.geometry.domain import Ranged
 from jaxpinn.pde.constants import SPECIAL, Range, checked
-from jaxpinn.pde.probing import probe_points, residuals_of
+from jaxpinn.pde.probing import probe_points, refuse_uncovered, residuals_of
 from jaxpinn.pde.scope import Scope, collision
 from jaxpinn.pde.supports import Interior, Measured
 from jaxpinn.pde.terms import Term, make_term
@@ -31,7 +31,8 @@ class Problem:
         domain: Where the equation holds.
         conditions: Conditions by name, or a list of them.
         fields: The unknown functions.
-        constants: What functions may name as arguments: numbers, `Unknown`, `Range`, `Piecewise`.
+        constants: What functions may name as arguments: numbers, `Table`, `Unknown`, `Range` and
+            `Piecewise`.
         curriculum: For some constants, easier values to solve first, easiest first. From a single
             value, the `fast` recipe chooses the stages itself.
         definitions: Named functions, which can be used and differentiated like fields.
@@ -184,6 +185,7 @@ class Problem:
         if expression.uses_normal:
             raise InputError("The equation names a normal, which exists only on the boundary.")
         term = make_term("equation", expression, Interior(self.domain), self.scope)
+        refuse_uncovered(self.scope, term)
         return self._by_region(term) if self.regions else term
 
     def _by_region(self, term: Term) -> Term:
@@ -204,9 +206,11 @@ class Problem:
                 f"Interface, Data or Condition; got {condition!r}."
             )
         try:
-            return condition.term(name, self.scope, self.interior.expression)
+            term = condition.term(name, self.scope, self.interior.expression)
+            refuse_uncovered(self.scope, term)
         except InputError as error:
             raise InputError(f"The condition {name!r}: {error}") from error.__cause__
+        return term
 
 
 def _masked(within: Any, residuals: tuple) -> tuple:

@@ -18,11 +18,14 @@ from jaxpinn.errors import InputError, finite_number, require_choice, unknown
 from jaxpinn.geometry import Domain, Regions
 from jaxpinn.models.series import Expansions, Series
 from jaxpinn.pde.constants import Constant, Piecewise, Range, unknowns
+from jaxpinn.pde.tabulated import Table, Tabulated
 from jaxpinn.pde.unknowns import LAW_DEGREE, Unknown, law_value
 
 MAX_ORDER = 10
 REGION = "the region"  # a column that, if a point has it, stands in for its own region
 DEGREES = {0: 0, 1: 40, 2: 18, 3: 9}  # of an unknown, by how many coordinates it varies with
+
+Value = float | Callable | Table
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,11 @@ class Scope:
     def numbers(self) -> dict[str, float]:
         """The constants that are plain numbers, which a curriculum can change."""
         return {name: value for name, value in self.constants.items() if isinstance(value, float)}
+
+    @cached_property
+    def tables(self) -> dict[str, Tabulated]:
+        """The constants that are tables."""
+        return {k: v.on(self.domain) for k, v in self.constants.items() if isinstance(v, Table)}
 
     @cached_property
     def unknowns(self) -> dict[str, Unknown]:
@@ -161,12 +169,14 @@ class Scope:
 
         return combine(single, [self.bind(function, what)])
 
-    def value(self, given: float | Callable, what: str) -> Expression:
-        """A number, or a function that returns one."""
+    def value(self, given: Value, what: str) -> Expression:
+        """A number, a table, or a function that returns a number."""
+        if isinstance(given, Table):
+            return given.on(self.domain).expression
         return self.scalar(given, what) if callable(given) else number(finite_number(what, given))
 
     def derivative(self, name: str, axes: Sequence[int]) -> Expression:
-        """A field, a definition or an unknown, differentiated along each of the axes in turn."""
+        """A field, definition, unknown or table, differentiated along each of the axes in turn."""
         if len(axes) > MAX_ORDER:
             raise InputError(f"Derivatives go up to order {MAX_ORDER}; got {len(axes)} of {name}.")
         zero = (0,) * len(self.domain.names)
@@ -176,6 +186,8 @@ class Scope:
             others = {key: f for key, f in self.definitions.items() if key != name}
             inner = replace(self, definitions=others)
             expression = inner.scalar(self.definitions[name], f"The definition {name!r}")
+        elif name in self.tables:
+            expression = self.tables[name].expression
         elif name in self.unknowns:
             expression = self._unknown(name)
         elif self.ansatz is not None:
@@ -275,7 +287,13 @@ class Scope:
         for axis in space:
             if name == f"n_{names[axis]}" and "n" not in (*self.fields, *self.definitions):
                 yield partial(self.normal, axis)
-        for base in (*self.fields, *self.definitions, *self.unknown_fields, *self.laws):
+        for base in (
+            *self.fields,
+            *self.definitions,
+            *self.unknown_fields,
+            *self.laws,
+            *self.tables,
+        ):
             if name == base:
                 yield partial(self.derivative, base, [])
             elif name.startswith(f"{base}_"):

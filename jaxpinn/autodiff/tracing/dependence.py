@@ -45,6 +45,9 @@ def _apply(eqn: JaxprEqn, operands: list[Reads]) -> list[Reads]:
     is_discrete = not all(jnp.issubdtype(dtype_of(var), jnp.inexact) for var in eqn.outvars)
     if is_discrete or name in STEPS | {"cond", "while"}:
         steeply = abruptly = anyhow
+    elif name == "spline":
+        pairs = zip(operands, eqn.params["spline"].degrees, strict=True)
+        steeply, abruptly = anyhow, abruptly.union(*(z.anyhow for z, degree in pairs if not degree))
     elif name != "select_n" and not is_polynomial:
         steeply = anyhow
     return [Reads(anyhow, steeply, abruptly)] * len(eqn.outvars)

@@ -164,6 +164,10 @@ def _running(values: Any, extreme: str) -> Any:
     return xp.stack(rows)
 
 
+def _spline(eqn: JaxprEqn, *coords: Interval) -> list[Interval]:
+    return [Interval(*eqn.params["spline"].bounds(*zip(*coords, strict=True)))]
+
+
 RULES: dict[str, Callable[..., list[Interval]]] = {
     **dict.fromkeys(("add", "add_any", "max", "min", "exp", "tanh", "reduce_sum"), _increasing),
     **dict.fromkeys(REARRANGEMENTS, _increasing),
@@ -175,4 +179,5 @@ RULES: dict[str, Callable[..., list[Interval]]] = {
     "rem": _remainder,
     "select_n": lambda eqn, which, *cases: [_choice(which, cases)],
     "cond": _branches,
+    "spline": _spline,
 }
