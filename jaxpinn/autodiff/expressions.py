@@ -76,8 +76,13 @@ def gather(parts: Iterable[Expression]) -> Expression:
     return combine(lambda *values: values, parts)
 
 
-def number(value: float) -> Expression:
-    return Expression(lambda point: jnp.asarray(value, jnp.result_type(float)))
+def number(value: complex) -> Expression:
+    return Expression(lambda point: jnp.asarray(value, jnp.result_type(kind_of(value))))
+
+
+def kind_of(*values: Any) -> type:
+    """`complex` if any of them is, and otherwise `float`."""
+    return complex if any(map(jnp.iscomplexobj, values)) else float
 
 
 def column(name: str) -> Expression:

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxpinn.autodiff.expressions import kind_of
 from jaxpinn.autodiff.tracing.recording import Recording, record
 from jaxpinn.errors import InputError
 
@@ -23,17 +24,20 @@ class UserFunction:
             raise InputError(f"{what} must name each argument; it takes *args or **kwargs.")
         self.arguments = [p.name for p in needed]
         self._positional = sum(p.kind is p.POSITIONAL_ONLY for p in needed)
-        self._recordings: dict[np.dtype, Recording] = {}
+        self._kinds: list[type] = [float] * len(needed)  # a call shows which are complex
+        self._recordings: dict[tuple[np.dtype, ...], Recording] = {}
 
     def __call__(self, *values: Any) -> Any:
+        self._kinds = list(map(kind_of, values))
         return self.recording(*values)
 
     @property
     def recording(self) -> Recording:
         """Its trace in the present precision."""
-        if (dtype := jnp.result_type(float)) not in self._recordings:
-            self._recordings[dtype] = record(self._call, len(self.arguments))
-        return self._recordings[dtype]
+        key = tuple(map(jnp.result_type, [float, *self._kinds]))
+        if key not in self._recordings:
+            self._recordings[key] = record(self._call, key[1:])
+        return self._recordings[key]
 
     def _call(self, *values: jax.Array) -> Any:
         named = list(zip(self.arguments, values, strict=True))[self._positional :]
@@ -53,7 +57,7 @@ class UserFunction:
 
 
 def _scalars(result: Any, what: str) -> Any:
-    """A function's result as one real scalar, or as a dict of them."""
+    """A function's result as one scalar, or as a dict of them."""
     if isinstance(result, tuple | list) or np.ndim(result) == 1:
         result = {str(place): value for place, value in enumerate(result, 1)}
     if isinstance(result, Mapping) and result:
@@ -62,12 +66,10 @@ def _scalars(result: Any, what: str) -> Any:
 
 
 def _scalar(value: Any, what: str) -> jax.Array:
-    is_number = isinstance(value, int | float | np.number | np.ndarray | jax.Array)
-    if not is_number or np.ndim(value) or jnp.iscomplexobj(value):
+    is_number = isinstance(value, int | float | complex | np.number | np.ndarray | jax.Array)
+    if not is_number or np.ndim(value):
         found = f"{value.dtype}{list(np.shape(value))}" if hasattr(value, "dtype") else repr(value)
-        raise InputError(
-            f"{what} must return a real scalar, or a tuple or dict of them; got {found}."
-        )
+        raise InputError(f"{what} must return a scalar, or a tuple or dict of them; got {found}.")
     if jnp.issubdtype(jnp.result_type(value), bool):
         raise InputError(f"{what} must return a residual, left - right, not a comparison.")
-    return jnp.asarray(value, jnp.result_type(float))
+    return jnp.asarray(value, jnp.result_type(kind_of(value)))

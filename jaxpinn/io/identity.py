@@ -12,6 +12,7 @@ from jaxpinn import geometry
 from jaxpinn.geometry import Box, Regions
 from jaxpinn.models.model import Frame, Model
 from jaxpinn.pde import constants, fingerprint
+from jaxpinn.pde.fields import Fields
 from jaxpinn.pde.problem import Problem
 from jaxpinn.pde.scope import Scope
 from jaxpinn.recipes import OPTIMISERS, SETTINGS, Recipe
@@ -52,9 +53,10 @@ def describe_problem(problem: Problem) -> dict[str, Any]:
         "shape": None if isinstance(problem.domain, Box) else problem.domain.describe(),
         "regions": [[name, shape.describe()] for name, shape in problem.regions.items()],
         "constants": [[name, constants.describe(value)] for name, value in special.items()],
+        "complex": problem.fields.complex,
         "tables": {name: table.digest for name, table in tables.items()},
     }
-    described = {"domain": bounds, "fields": list(problem.fields)}
+    described: dict[str, Any] = {"domain": bounds, "fields": list(problem.fields)}
     described |= {"probes": fingerprint.probes(problem), "traces": fingerprint.traces(problem)}
     return json.loads(json.dumps(described | {k: v for k, v in optional.items() if v}))
 
@@ -67,7 +69,9 @@ def rebuild_scope(identity: Mapping[str, Any]) -> Scope:
     regions = {name: geometry.rebuild(shape) for name, shape in saved.get("regions", ())}
     special = {name: constants.rebuild(value) for name, value in saved.get("constants", ())}
     known = identity["constants"] | special
-    return Scope(domain, tuple(saved["fields"]), known, Regions(domain, regions))
+    whole = {part: name for name, parts in saved.get("complex", {}).items() for part in parts}
+    fields = Fields({whole.get(f, f): complex if f in whole else float for f in saved["fields"]})
+    return Scope(domain, fields, known, Regions(domain, regions))
 
 
 def rebuild_recipe(identity: Mapping[str, Any]) -> Recipe:

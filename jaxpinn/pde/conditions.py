@@ -37,8 +37,9 @@ class Dirichlet:
     field: str | None = None  # may be left out when there is one field, or one called "u"
 
     def term(self, name: str, scope: Scope, equation: Expression) -> Term:
-        default = scope.fields[0] if len(scope.fields) == 1 else "u"
-        require_choice("field", self.field or default, [*scope.fields, *scope.unknown_fields])
+        default = scope.shown_fields[0] if len(scope.shown_fields) == 1 else "u"
+        fields = [*scope.fields.complex, *scope.fields, *scope.unknown_fields]
+        require_choice("field", self.field or default, fields)
         value = scope.value(self.value, "Its value")
         quantity = scope.lookup(self.quantity(self.field or default))
         return _on_faces(name, combine(jnp.subtract, [quantity, value]), self.at, scope)
@@ -169,7 +170,7 @@ def _on_faces(name: str, expression: Expression, at: Place, scope: Scope) -> Ter
 
 def _refuse_unusable(expression: Expression, places: list[Face], at: Any, scope: Scope) -> None:
     if not expression.reads:
-        raise InputError(f"It is empty: it names none of the fields {scope.fields}.")
+        raise InputError(f"It is empty: it names none of the fields {scope.shown_fields}.")
     if expression.uses_normal and not all(face.has_normal for face in places):
         raise InputError(
             f"at={at!r} has no outward normal: only the boundary in space has one. "

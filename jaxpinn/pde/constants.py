@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from jaxpinn.errors import finite_number
 from jaxpinn.geometry.shapes import interval
 from jaxpinn.pde.tabulated import Table
@@ -27,9 +29,9 @@ class Range:
 class Piecewise:
     """A constant with a value for each region, `Piecewise(left=1, right=Unknown(10))`."""
 
-    def __init__(self, **values: float | Unknown) -> None:
+    def __init__(self, **values: complex | Unknown) -> None:
         self.values = {
-            region: value if isinstance(value, Unknown) else finite_number(f"{region}=", value)
+            region: value if isinstance(value, Unknown) else finite_scalar(f"{region}=", value)
             for region, value in values.items()
         }
 
@@ -37,14 +39,20 @@ class Piecewise:
         return f"Piecewise({', '.join(f'{key}={value}' for key, value in self.values.items())})"
 
 
-SPECIAL = Unknown, Range, Piecewise, Table
-Constant = float | Unknown | Range | Piecewise | Table
+SPECIAL = Unknown, Range, Piecewise, Table, complex
+Constant = float | complex | Unknown | Range | Piecewise | Table
 
 
 def checked(name: str, value: Any) -> Constant:
-    if isinstance(value, SPECIAL):
+    if isinstance(value, SPECIAL) and not isinstance(value, complex):
         return value
-    return finite_number(f"The constant {name}", value)
+    return finite_scalar(f"The constant {name}", value)
+
+
+def finite_scalar(what: str, value: Any) -> float | complex:
+    if isinstance(value, complex) or (hasattr(value, "dtype") and np.iscomplexobj(value)):
+        return complex(finite_number(what, value.real), finite_number(what, value.imag))
+    return finite_number(what, value)
 
 
 def unknowns(constants: Mapping[str, Constant]) -> dict[str, Unknown]:
@@ -60,6 +68,8 @@ def describe(value: Any) -> Any:
     """A constant other than a table, as JSON."""
     if isinstance(value, Piecewise):
         return ["Piecewise", {region: describe(piece) for region, piece in value.values.items()}]
+    if isinstance(value, complex):
+        return ["complex", {"real": value.real, "imag": value.imag}]
     if isinstance(value, float | int):
         return value
     return [type(value).__name__, {k: v for k, v in asdict(value).items() if v is not None}]
@@ -72,4 +82,4 @@ def rebuild(description: Any) -> Any:
     kind, given = description
     if kind == "Piecewise":
         return Piecewise(**{region: rebuild(piece) for region, piece in given.items()})
-    return {"Unknown": Unknown, "Range": Range}[kind](**given)
+    return {"Unknown": Unknown, "Range": Range, "complex": complex}[kind](**given)

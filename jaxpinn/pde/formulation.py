@@ -46,9 +46,10 @@ def formulate(problem: Problem) -> Formulation:
     )
     built_in = [seams[axis] for axis in seams if periodic[axis]]
     conditions = [
-        term
+        each
         for term in problem.condition_terms
         if term not in built_in and not _enforced_by_ansatz(problem, term)
+        for each in (term.apart() if isinstance(term.support, Integrated) else [term])
     ]
     conditions += [_smoothness(problem.scope, name) for name in problem.scope.unknown_fields]
     carried = _carried_between_windows(problem)

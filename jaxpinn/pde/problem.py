@@ -12,6 +12,7 @@ from jaxpinn.errors import InputError, finite_number, require_choice
 from jaxpinn.geometry import Domain, Regions
 from jaxpinn.geometry.domain import Ranged
 from jaxpinn.pde.constants import SPECIAL, Range, checked
+from jaxpinn.pde.fields import Fields
 from jaxpinn.pde.probing import probe_points, refuse_uncovered, residuals_of
 from jaxpinn.pde.scope import Scope, collision
 from jaxpinn.pde.supports import Interior, Measured
@@ -30,7 +31,8 @@ class Problem:
             needs: coordinates, fields, derivatives (`u_xx`), constants and definitions.
         domain: Where the equation holds.
         conditions: Conditions by name, or a list of them.
-        fields: The unknown functions.
+        fields: The names of the unknown functions, or a dict that makes each `float` or `complex`.
+            Once built, it lists real functions: `h_real` and `h_imag` for a complex `h`.
         constants: What functions may name as arguments: numbers, `Table`, `Unknown`, `Range` and
             `Piecewise`.
         curriculum: For some constants, easier values to solve first, easiest first. From a single
@@ -46,7 +48,7 @@ class Problem:
     domain: Domain
     conditions: Mapping[str, Any] | Sequence[Any] = ()
     _: KW_ONLY
-    fields: Sequence[str] = ("u",)
+    fields: Any = ("u",)
     constants: Mapping[str, Any] = field(default_factory=dict)
     curriculum: Mapping[str, Any] = field(default_factory=dict)
     definitions: Mapping[str, Callable] = field(default_factory=dict)
@@ -60,7 +62,7 @@ class Problem:
     def __post_init__(self) -> None:
         if not isinstance(self.domain, Domain):
             raise InputError(f"The domain must be a Box, Ball or Polygon; got {self.domain!r}.")
-        self.fields = (self.fields,) if isinstance(self.fields, str) else tuple(self.fields)
+        self.fields = Fields(self.fields)
         self.constants = {name: checked(name, value) for name, value in self.constants.items()}
         self.domain = self._with_ranges()
         regions = Regions(self.domain, self.regions)
@@ -69,7 +71,7 @@ class Problem:
         )
         self.scope.check()
         for name in (*self.fields, *self.definitions):
-            self.scope.lookup(name)
+            self.scope.shape_of(self.scope.lookup(name))
         self.stages = self._stages()
         self.interior = self._interior()
         values = gather(map(self.scope.lookup, self.fields))
@@ -77,7 +79,7 @@ class Problem:
         self.condition_terms = [self._condition(*item) for item in self.named_conditions().items()]
         used = {name for term in (self.interior, *self.condition_terms)
                 for name, _ in term.expression.reads}  # fmt: skip
-        if unused := [name for name in self.fields if name not in used]:
+        if unused := [name for name, parts in self.fields.stated.items() if not used >= {*parts}]:
             raise InputError(f"No equation or condition names the field {unused[0]!r}.")
         if unused := [name for name in self.scope.unknowns if name not in used]:
             raise InputError(f"No equation or condition names the unknown {unused[0]!r}.")
@@ -150,12 +152,11 @@ class Problem:
         return Ranged(domain, ranges) if ranges else domain
 
     def _refuse_incomplete(self, candidate: Callable) -> None:
-        fieldless = Scope(self.domain, (), self.constants, self.scope.regions)
-        value = fieldless.bind(candidate, "The candidate")
-        given = make_term("", value, self.interior.support, fieldless).names
-        lone = given == ("",) and len(self.fields) == 1
-        if not lone and set(given) != {f"[{name}]" for name in self.fields}:
-            raise InputError(f"The candidate must return a dict of the fields {self.fields}.")
+        fieldless = Scope(self.domain, Fields(()), self.constants, self.scope.regions)
+        given = fieldless.shape_of(fieldless.bind(candidate, "The candidate"))
+        fields = self.scope.shown_fields
+        if set(given if isinstance(given, dict) else fields[:1]) != set(fields):
+            raise InputError(f"The candidate must return a dict of the fields {fields}.")
 
     def _stages(self) -> list[dict[str, float]]:
         """The constants of each stage; no list passes its target, and the last stage is that."""
@@ -181,7 +182,7 @@ class Problem:
     def _interior(self) -> Term:
         expression = self.scope.bind(self.equation, "The equation")
         if not any(name in self.fields for name, _ in expression.reads):
-            raise InputError(f"The equation names none of the fields {self.fields}.")
+            raise InputError(f"The equation names none of the fields {self.scope.shown_fields}.")
         if expression.uses_normal:
             raise InputError("The equation names a normal, which exists only on the boundary.")
         term = make_term("equation", expression, Interior(self.domain), self.scope)

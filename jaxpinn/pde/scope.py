@@ -11,13 +11,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxpinn.autodiff.expressions import Expression, Point, column, combine, number
+from jaxpinn.autodiff.expressions import Expression, Point, column, combine, kind_of, number
 from jaxpinn.autodiff.functions import UserFunction
 from jaxpinn.autodiff.taylor import Index, total
-from jaxpinn.errors import InputError, finite_number, require_choice, unknown
+from jaxpinn.errors import InputError, require_choice, unknown
 from jaxpinn.geometry import Domain, Regions
 from jaxpinn.models.series import Expansions, Series
-from jaxpinn.pde.constants import Constant, Piecewise, Range, unknowns
+from jaxpinn.pde.constants import Constant, Piecewise, Range, finite_scalar, unknowns
+from jaxpinn.pde.fields import PARTS, Fields
 from jaxpinn.pde.tabulated import Table, Tabulated
 from jaxpinn.pde.unknowns import LAW_DEGREE, Unknown, law_value
 
@@ -25,7 +26,7 @@ MAX_ORDER = 10
 REGION = "the region"  # a column that, if a point has it, stands in for its own region
 DEGREES = {0: 0, 1: 40, 2: 18, 3: 9}  # of an unknown, by how many coordinates it varies with
 
-Value = float | Callable | Table
+Value = complex | Callable | Table
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Scope:
     """
 
     domain: Domain
-    fields: Sequence[str]
+    fields: Fields
     constants: Mapping[str, Constant]
     regions: Regions
     definitions: Mapping[str, Callable] = field(default_factory=dict)
@@ -48,7 +49,13 @@ class Scope:
     @property
     def declared(self) -> list[str]:
         constants = [name for name, value in self.constants.items() if not isinstance(value, Range)]
-        return [*self.domain.names, *self.fields, *constants, *self.definitions]
+        fields = *self.fields.complex, *self.fields
+        return [*self.domain.names, *fields, *constants, *self.definitions]
+
+    @property
+    def shown_fields(self) -> tuple[str, ...]:
+        """As the user states them; `fields` has the two parts of a complex one instead."""
+        return tuple(self.fields.stated)
 
     @property
     def numbers(self) -> dict[str, float]:
@@ -173,14 +180,22 @@ class Scope:
         """A number, a table, or a function that returns a number."""
         if isinstance(given, Table):
             return given.on(self.domain).expression
-        return self.scalar(given, what) if callable(given) else number(finite_number(what, given))
+        return self.scalar(given, what) if callable(given) else number(finite_scalar(what, given))
 
     def derivative(self, name: str, axes: Sequence[int]) -> Expression:
-        """A field, definition, unknown or table, differentiated along each of the axes in turn."""
+        """A field, definition, unknown or table, differentiated along each of the axes in turn.
+
+        `q.real` and `q.imag` are the parts of a complex definition, whose jumps are sought apart.
+        """
         if len(axes) > MAX_ORDER:
             raise InputError(f"Derivatives go up to order {MAX_ORDER}; got {len(axes)} of {name}.")
         zero = (0,) * len(self.domain.names)
         index = tuple(axes.count(axis) for axis in range(len(zero)))
+        if parts := self.fields.complex.get(name):
+            return combine(jax.lax.complex, [self.derivative(each, axes) for each in parts])
+        whole, _, part = name.partition(".")
+        if part in PARTS:
+            return combine(PARTS[part], [self.derivative(whole, axes)])
         if name in self.definitions:
             # A definition sees the others but not itself, which also rules out cycles.
             others = {key: f for key, f in self.definitions.items() if key != name}
@@ -197,11 +212,15 @@ class Scope:
         else:
             rows = range(self.fields.index(name), self.outputs, len(self.fields))
             return self.by_region([self._output(row, name, index) for row in rows])
+        is_complex = (
+            name in self.definitions and axes and jnp.iscomplexobj(self.shape_of(expression))
+        )
+        names = [f"{name}.{part}" for part in PARTS] if is_complex else [name]
         for axis in axes:
             expression = expression.derivative(axis)
         if name in self.unknowns:
             return expression
-        steps = {(name, tuple(axes[: done + 1])) for done in range(len(axes))}
+        steps = {(each, tuple(axes[: done + 1])) for each in names for done in range(len(axes))}
         return replace(expression, differentiates=expression.differentiates | steps)
 
     def by_region(self, choices: Sequence[Expression]) -> Expression:
@@ -210,9 +229,8 @@ class Scope:
             return choices[self.side or 0]
 
         def choose(owner: jax.Array, *values: Any) -> jax.Array:
-            return jax.lax.select_n(
-                owner, *(jnp.asarray(v, jnp.result_type(float)) for v in values)
-            )
+            dtype = jnp.result_type(kind_of(*values))
+            return jax.lax.select_n(owner, *(jnp.asarray(value, dtype) for value in values))
 
         def owner(point: Point) -> jax.Array:
             if REGION in point.columns:
@@ -235,6 +253,10 @@ class Scope:
             dict.fromkeys(self.numbers, zero),
         )
 
+    def shape_of(self, expression: Expression) -> Any:
+        """The structure and the types of its value."""
+        return jax.eval_shape(expression.evaluate, self.blank_point(expression, ["measure"]))
+
     def tamed(self, outputs: np.ndarray, index: Index) -> np.ndarray:
         """A made-up entry of a jet (outputs, points), with each law a constant."""
         further = np.c_[self.guesses[len(self.unknowns) :]] * (not any(index))
@@ -254,7 +276,9 @@ class Scope:
     def _piecewise(self, name: str, constant: Piecewise) -> Expression:
         return self.by_region(
             [
-                number(value) if isinstance(value, float) else self.derivative(f"{name}[{key}]", [])
+                self.derivative(f"{name}[{key}]", [])
+                if isinstance(value, Unknown)
+                else number(value)
                 for key, value in ((key, constant.values[key]) for key in self.regions.names)
             ]
         )
@@ -262,14 +286,14 @@ class Scope:
     def _constrained(self, name: str) -> Expression:
         """A field after the ansatz, whose own arguments are the network's raw outputs."""
         assert self.ansatz is not None
-        raw = replace(self, ansatz=None, definitions={})
+        raw, stated = replace(self, ansatz=None, definitions={}), self.shown_fields
 
         def pick(values: Any, output: jax.Array) -> jax.Array:
-            if not isinstance(values, dict) and len(self.fields) == 1:
-                return values
-            if not isinstance(values, dict) or not set(values) <= set(self.fields):
-                raise InputError(f"The ansatz must return a dict with keys among {self.fields}.")
-            return values.get(name, output)
+            if not isinstance(values, dict) and len(stated) == 1:
+                values = {stated[0]: values}
+            if not isinstance(values, dict) or not set(values) <= set(stated):
+                raise InputError(f"The ansatz must return a dict with keys among {stated}.")
+            return self.fields.picked(name, values, output)
 
         return combine(pick, [raw.bind(self.ansatz, "The ansatz"), raw.derivative(name, [])])
 
@@ -282,18 +306,15 @@ class Scope:
             yield lambda: Expression(lambda point: point.constants[name])
         if isinstance(constant := self.constants.get(name), Piecewise):
             yield partial(self._piecewise, name, constant)
+        if isinstance(constant, complex):
+            yield partial(number, constant)
         if name in self.unknown_constants:
             yield partial(self.derivative, name, [])
         for axis in space:
-            if name == f"n_{names[axis]}" and "n" not in (*self.fields, *self.definitions):
+            if name == f"n_{names[axis]}" and "n" not in (*self.shown_fields, *self.definitions):
                 yield partial(self.normal, axis)
-        for base in (
-            *self.fields,
-            *self.definitions,
-            *self.unknown_fields,
-            *self.laws,
-            *self.tables,
-        ):
+        functions = *self.fields.complex, *self.fields, *self.definitions, *self.tables
+        for base in (*functions, *self.unknown_fields, *self.laws):
             if name == base:
                 yield partial(self.derivative, base, [])
             elif name.startswith(f"{base}_"):
@@ -328,7 +349,7 @@ class Scope:
         suffixes = [*self.domain.names]
         suffixes += [name * 2 if len(name) == 1 else f"{name}_{name}" for name in suffixes]
         suffixes += ["n", "laplacian"] if self.domain.space else []
-        bases = (*self.fields, *self.definitions)
+        bases = (*self.shown_fields, *self.definitions)
         return [*self.declared, *(f"{base}_{suffix}" for base in bases for suffix in suffixes)]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import itemgetter
 from typing import Any
 
 import jax
@@ -11,6 +12,8 @@ import jax.numpy as jnp
 from jaxpinn.autodiff.expressions import Expression, combine
 from jaxpinn.autodiff.taylor import Jet
 from jaxpinn.backend.devices import QUICK, compiler_options
+from jaxpinn.errors import InputError
+from jaxpinn.pde.fields import PARTS
 from jaxpinn.pde.scope import Scope
 from jaxpinn.pde.supports import Points, Support
 
@@ -43,6 +46,13 @@ class Term:
     def compiled_values(self) -> Callable:
         return jax.jit(self.values, compiler_options=compiler_options(QUICK))
 
+    def apart(self) -> list["Term"]:
+        """A term for each residual, as the two parts of a complex integral need."""
+        return [
+            Term((name,), combine(itemgetter(slice(n, n + 1)), [self.expression]), self.support)
+            for n, name in enumerate(self.names)
+        ]
+
     def with_derivatives(self, axes: Mapping[str, int]) -> "Term":
         """This term followed by its derivative along each named axis: gPINN's penalties."""
         parts = [self.expression, *(self.expression.derivative(axis) for axis in axes.values())]
@@ -51,13 +61,29 @@ class Term:
 
 
 def make_term(name: str, expression: Expression, support: Support, scope: Scope) -> Term:
-    """Trace an expression that gives a scalar or a dict, and name its residuals."""
-    keys: list[str] = []
+    """Trace an expression that gives a scalar or a dict, and name its residuals.
+
+    A complex residual becomes two real ones.
+    """
+    names: list[str] = []
+    parts = {part for pair in scope.fields.complex.values() for part in pair}
 
     def as_tuple(value: Any) -> tuple:
-        keys[:] = value if isinstance(value, dict) else []
-        return tuple(value.values()) if keys else (value,)
+        keyed = value.items() if isinstance(value, dict) else ()
+        named, real = {f"{name}[{key}]": each for key, each in keyed} or {name: value}, {}
+        for label, residual in named.items():
+            if not jnp.iscomplexobj(residual):
+                real[label] = residual
+            elif any(field in parts for field, _ in expression.reads):
+                real |= {f"{label}.{suffix}": part(residual) for suffix, part in PARTS.items()}
+            else:
+                raise InputError(
+                    f"The residual {label!r} is complex, but its fields are real. Declare one "
+                    "as in fields={'u': complex}, or take the real part."
+                )
+        names[:] = real
+        return tuple(real.values())
 
     flat = combine(as_tuple, [expression])
-    jax.eval_shape(flat.evaluate, scope.blank_point(flat, ["measure"]))
-    return Term(tuple(f"{name}[{key}]" for key in keys) or (name,), flat, support)
+    scope.shape_of(flat)
+    return Term(tuple(names), flat, support)

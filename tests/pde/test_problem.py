@@ -93,7 +93,7 @@ def stated(conditions=(), equation=diffusion, domain=STRIP, **options):
         (stated(equation=lambda u_t, u_xz: u_t), r"'u_xz'\. Did you mean 'u_x'.*u_xx"),
         (stated(equation=lambda x: x), "none of the fields"),
         (stated(equation=lambda u: np.sin(u)), "jax.numpy"),
-        (stated(equation=lambda u: None), "real scalar"),
+        (stated(equation=lambda u: None), "return a scalar"),
         (stated(equation=lambda u: u == 1), "comparison"),
         (stated(equation=lambda u_n: u_n), "normal"),
         (stated(equation=lambda *u: u), "name each argument"),

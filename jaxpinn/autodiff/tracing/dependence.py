@@ -11,7 +11,7 @@ from jaxpinn.autodiff.tracing.jaxprs import REARRANGEMENTS, dtype_of, interpret
 POLYNOMIAL = {
     *REARRANGEMENTS,
     *("add", "add_any", "sub", "neg", "mul", "square", "reduce_sum", "dot_general"),
-    *("convert_element_type", "copy", "stop_gradient"),
+    *("convert_element_type", "copy", "stop_gradient", "complex", "real", "imag", "conj"),
 }
 HIGHEST_POWER = 8  # beyond it, a power is as steep as an exponential
 STEPS = {"sign", "floor", "ceil", "round", "rem"}  # beside all that gives truth values or integers

@@ -1,7 +1,7 @@
 """Tracing a function of scalars once, into a jaxpr that owns its constants."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Jaxpr, JaxprTypeError, check_jaxpr, jaxpr_as_fun
 
-from jaxpinn.autodiff.tracing.jaxprs import nested
+from jaxpinn.autodiff.tracing.jaxprs import dtype_of, nested
 
 
 class Recording(NamedTuple):
@@ -19,13 +19,13 @@ class Recording(NamedTuple):
     keys: tuple[str, ...]  # of the result, if that is a dict
 
     def __call__(self, *scalars: Any) -> Any:
-        operands = (jnp.asarray(scalar, jnp.result_type(float)) for scalar in scalars)
+        operands = map(jnp.asarray, scalars, map(dtype_of, self.jaxpr.invars))
         results = jaxpr_as_fun(self.jaxpr)(*operands)
         return dict(zip(self.keys, results, strict=True)) if self.keys else results[0]
 
 
-def record(function: Callable[..., Any], arguments: int) -> Recording:
-    """Trace a function that returns a scalar or a dict of them, in the present precision.
+def record(function: Callable[..., Any], arguments: Sequence[np.dtype]) -> Recording:
+    """Trace a function of scalars of these types, which returns a scalar or a dict of them.
 
     JAX converts a NumPy array once, and while any trace holds that conversion it is handed to all
     others, whatever their precision. So we hold only copies, and drop the traces that JAX caches
@@ -43,7 +43,7 @@ def record(function: Callable[..., Any], arguments: int) -> Recording:
     return _record(function, arguments)
 
 
-def _record(function: Callable[..., Any], arguments: int) -> Recording:
+def _record(function: Callable[..., Any], arguments: Sequence[np.dtype]) -> Recording:
     keys: list[Any] = []
 
     def flat(*scalars: jax.Array) -> list[jax.Array]:
@@ -51,8 +51,7 @@ def _record(function: Callable[..., Any], arguments: int) -> Recording:
         keys[:] = result if isinstance(result, dict) else []
         return list(result.values()) if keys else [result]
 
-    scalar = jax.ShapeDtypeStruct((), jnp.result_type(float))
-    jaxpr = jax.make_jaxpr(flat)(*[scalar] * arguments)
+    jaxpr = jax.make_jaxpr(flat)(*(jax.ShapeDtypeStruct((), dtype) for dtype in arguments))
     check_jaxpr(jaxpr)
     copies = [value.copy() if isinstance(value, np.ndarray) else value for value in jaxpr.consts]
     return Recording(jaxpr.replace(consts=copies), tuple(keys))
@@ -60,4 +59,4 @@ def _record(function: Callable[..., Any], arguments: int) -> Recording:
 
 def _may_be_stale(jaxpr: Jaxpr) -> bool:
     arrays = [c for part in nested(jaxpr) for c in part.consts if isinstance(c, np.ndarray)]
-    return any(a.dtype.kind == "f" and a.dtype != jnp.result_type(float) for a in arrays)
+    return any(a.dtype.kind in "fc" and a.real.dtype != jnp.result_type(float) for a in arrays)
