@@ -43,7 +43,8 @@ def rule(face: Face, over: Sequence[int], within: Callable[[np.ndarray], np.ndar
     coords, normals, _ = place(nodes)
     coords[[axis for axis in face.free if axis not in over]] = np.nan
     patched = [axis for patch in face.patches for axis in face.axes(patch)]
-    lengths = [domain.high[axis] - domain.low[axis] for axis in axes if axis not in patched]
+    low, high = face.narrowed(domain.low, domain.high)
+    lengths = [high[axis] - low[axis] for axis in axes if axis not in patched]
     return Rule(coords, normals, weights * np.prod([*lengths, *(p.measure for p in face.patches)]))
 
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
+from jaxpinn.geometry import Face
 from jaxpinn.geometry.mesh import Mesh
 from jaxpinn.geometry.panels import Nodes, gauss_grid, nodes_on
 from jaxpinn.loss.mesh_points import Grid, Kind, Placed, frame_nodes, sides_in
@@ -49,11 +50,11 @@ def integrals_on(statement: Statement, mesh: Mesh, degree: int) -> Iterator[Summ
     for term in statement.conditions:
         if not isinstance(support := term.term.support, Integrated):
             continue
-        each = [
-            _rule(statement, mesh, support, t, degree) for t in _instants(statement, mesh, degree)
-        ]
+        if not (face := support.faces[0]).meets(mesh.low, mesh.high):
+            continue
+        each = [_rule(statement, mesh, support, t, degree) for t in _instants(face, mesh, degree)]
         nodes = Nodes(*(np.concatenate(arrays, -1) for arrays in zip(*each, strict=True)))
-        placed = Placed.on(term, support.faces[0], mesh, nodes)
+        placed = Placed.on(term, face, mesh, nodes)
         rows = np.repeat(np.arange(len(each)), [len(part.shares) for part in each])
         pairs, pieces = np.unique(rows * len(mesh) + placed.cells[0], return_inverse=True)
         mix = sparse.csr_array((nodes.shares, (pieces, np.arange(len(rows)))))
@@ -105,12 +106,13 @@ def _readings_on(grid: Grid, term: Pointwise, readings: Readings) -> tuple[Summe
     return Summed(placed, Kind.READINGS, mix, np.arange(len(wanted)), wanted), float(rest)
 
 
-def _instants(statement: Statement, mesh: Mesh, degree: int) -> list[float | None]:
-    if (time := statement.domain.time) is None or not statement.domain.space:
+def _instants(face: Face, mesh: Mesh, degree: int) -> list[float | None]:
+    if (time := face.domain.time) is None or time in face.fixed or not face.domain.space:
         return [None]
     cuts = np.union1d(mesh.tree.layout.low[:, time], 1) * (mesh.high - mesh.low)[time]
+    cuts = np.unique(np.clip(mesh.low[time] + cuts, *face.spans.get(time, (-np.inf, np.inf))))
     (unit,), _ = gauss_grid(1, degree + 1)
-    return [mesh.low[time] + a + (b - a) * z for a, b in pairwise(cuts) for z in unit]
+    return [a + (b - a) * z for a, b in pairwise(cuts) for z in unit]
 
 
 def _rule(

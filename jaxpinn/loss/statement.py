@@ -135,11 +135,7 @@ class Statement:
 
     def faces(self, number: int, low: np.ndarray, high: np.ndarray) -> list[Face]:
         """Those of a term that lie within a box."""
-        return [
-            face
-            for face in self.terms[number].support.faces
-            if all(low[axis] <= value <= high[axis] for axis, value in face.fixed.items())
-        ]
+        return [face for face in self.terms[number].support.faces if face.meets(low, high)]
 
     @cached_property
     def _surfaces(self) -> list[Face]:

@@ -88,9 +88,10 @@ def refine(run: Run, solved: Solved, found: Indicators) -> None:
     spans = math.ceil((last - start) / (length := min(length, 0.8 * longest)) - 0.1)
     if start == end:  # spans that are short only for a while, as at a jump, predict nothing
         ahead = min(spans * work_of(solved), march.work * (last - end) / (end - first))
-        ahead *= length < 1.5 * (end - march.span[0])
+        ahead *= length < 1.5 * (end - march.span[0]) or end in statement.setup.formulation.breaks
         march = _loosened(run, statement, march, ahead, solved.inverse.size)
-    span = start, (start + (last - start) / spans if spans > 1 else last)
+    wished = start + (last - start) / spans if spans > 1 else last
+    span = _span(statement, start, wished, rejected=end)
     run.state.meshing = run.meshing.but(march=march._replace(span=span))
     place = worst_place(statement.domain, points.mesh, found)
     weights = sum(each.weights.size for each in march.sheets)
@@ -98,6 +99,15 @@ def refine(run: Run, solved: Solved, found: Indicators) -> None:
         give_up(run, f"A march on cells could not go on {place}, where the solution may blow up.")
     elif solved.inverse.size > MOST_BYTES or weights > MOST_WEIGHTS or _is_hopeless(run, march):
         give_up(run, f"A march on cells needed too many of them {place}.")
+
+
+def _span(statement: Statement, start: float, end: float, rejected: float) -> tuple[float, float]:
+    """Ending at a break of the statement, if one is within reach or spoilt a `rejected` span."""
+    breaks, last = statement.setup.formulation.breaks, statement.domain.bounds["t"][1]
+    breaks = breaks[breaks > start]
+    if end < last and len(near := breaks[breaks < end + (end - start) / 10]):
+        return start, float(near[-1])
+    return start, float(breaks[0]) if len(breaks) and breaks[0] < rejected else end
 
 
 def _is_hopeless(run: Run, march: March) -> bool:
@@ -119,7 +129,8 @@ def _power(statement: Statement) -> float:
 
 def _next_march(run: Run, statement: Statement) -> March | None:
     (start, end), levels, left = statement.domain.bounds["t"], run.meshing.levels, affordable(run)
-    span, sizes = (start, start + (end - start) / FIRST_SPANS), np.zeros(statement.fields)
+    span = _span(statement, start, start + (end - start) / FIRST_SPANS, rejected=start)
+    sizes = np.zeros(statement.fields)
     if not levels:
         return March(FIRST[len(statement.zero)], span, left / MOST_GROWTH, sizes)
     work, error, tolerance = levels[-1]

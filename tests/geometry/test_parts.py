@@ -128,6 +128,19 @@ def test_a_duct_with_named_edges_is_solved_saved_and_loaded(tmp_path):
     assert len(faces(solution.domain, "wall")) == 2
 
 
+def test_an_integral_holds_only_on_its_part_of_the_space_and_time():
+    def total(t):
+        return jnp.exp(t) * np.expm1(0.7) + jnp.maximum(0.4 - t, 0)
+
+    problem = heat(
+        jp.Dirichlet(lambda x, t: jnp.exp(x + t), at=[{"t": 0}, "boundary"]),
+        jp.Integral(lambda u: u, equals=total, at={"x": (0, 0.7), "t": (0.4, 1)}),
+    )
+    assert max(problem.check(lambda x, t: jnp.exp(x + t)).values()) < 1e-13
+    solution = jp.solve(problem, cells="always", stop_at=1e-6)
+    np.testing.assert_allclose(solution(x=FIRST, t=SECOND), np.exp(FIRST + SECOND), rtol=1e-8)
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [
