@@ -11,7 +11,7 @@ from jaxpinn.autodiff.expressions import Expression, Point, column, combine, gat
 from jaxpinn.errors import InputError, require_choice
 from jaxpinn.geometry import Face, Place, faces, interior
 from jaxpinn.geometry.quadrature import Rule, rule
-from jaxpinn.pde.scope import Scope
+from jaxpinn.pde.scope import Scope, Value
 from jaxpinn.pde.supports import Between, Integrated, OnFaces, OppositeSides
 from jaxpinn.pde.terms import Term, make_term
 
@@ -29,16 +29,17 @@ class Condition:
 
 @dataclass(frozen=True)
 class Dirichlet:
-    """A field equals `value`: a number, or a function of coordinates and constants."""
+    """A field equals `value`: a number, a `Table`, or a function of coordinates and constants."""
 
-    value: float | Callable
+    value: Value
     at: Place
     _: KW_ONLY
     field: str | None = None  # may be left out when there is one field, or one called "u"
 
     def term(self, name: str, scope: Scope, equation: Expression) -> Term:
-        default = scope.fields[0] if len(scope.fields) == 1 else "u"
-        require_choice("field", self.field or default, [*scope.fields, *scope.unknown_fields])
+        default = scope.shown_fields[0] if len(scope.shown_fields) == 1 else "u"
+        fields = [*scope.fields.complex, *scope.fields, *scope.unknown_fields]
+        require_choice("field", self.field or default, fields)
         value = scope.value(self.value, "Its value")
         quantity = scope.lookup(self.quantity(self.field or default))
         return _on_faces(name, combine(jnp.subtract, [quantity, value]), self.at, scope)
@@ -79,7 +80,7 @@ class Integral:
     """
 
     integrand: Callable
-    equals: float | Callable = 0.0
+    equals: Value = 0.0
     at: Place | None = None
 
     def term(self, name: str, scope: Scope, equation: Expression) -> Term:
@@ -87,8 +88,12 @@ class Integral:
         places = [interior(domain)] if self.at is None else faces(domain, self.at)
         integrand = scope.scalar(self.integrand, "Its integrand")
         _refuse_unusable(integrand, places, self.at, scope)
+        summed = domain.space or [domain.time or 0]
+        others = [{a: span for a, span in f.spans.items() if a not in summed} for f in places]
+        if any(spans != others[0] for spans in others):
+            raise InputError(f"The places in at={self.at!r} must span the same time.")
         rules = [
-            rule(face, domain.space or [domain.time or 0], lambda z, n=n: regions.owners(z) == n)  # type: ignore[misc]
+            rule(face, summed, lambda z, n=n: regions.owners(z) == n)  # type: ignore[misc]
             for face in places
             for n in range(max(len(regions), 1))
         ]
@@ -112,7 +117,7 @@ class Interface:
         self,
         *quantities: Callable,
         between: tuple[str, str],
-        jump: float | Callable | Sequence[float | Callable] = 0.0,
+        jump: Value | Sequence[Value] = 0.0,
     ) -> None:
         self.quantities, self.between = quantities, between
         self.jumps = list(jump) if isinstance(jump, Sequence) else [jump]
@@ -165,7 +170,7 @@ def _on_faces(name: str, expression: Expression, at: Place, scope: Scope) -> Ter
 
 def _refuse_unusable(expression: Expression, places: list[Face], at: Any, scope: Scope) -> None:
     if not expression.reads:
-        raise InputError(f"It is empty: it names none of the fields {scope.fields}.")
+        raise InputError(f"It is empty: it names none of the fields {scope.shown_fields}.")
     if expression.uses_normal and not all(face.has_normal for face in places):
         raise InputError(
             f"at={at!r} has no outward normal: only the boundary in space has one. "
