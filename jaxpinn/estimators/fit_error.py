@@ -19,7 +19,8 @@ class FitError(NamedTuple):
     posterior: Posterior
     tally: Tally  # of the error of solving
     missed: np.ndarray  # (2, coefficients): two measures of the same error, in the unknowns
-    scatter: np.ndarray  # what noise does to the fields
+    spread: np.ndarray  # (changes, coefficients): what noise and smoothing do to the unknowns
+    scatter: np.ndarray  # and to the fields
     freedom: np.ndarray  # what they could do unnoticed
     loose: np.ndarray  # (changes, coefficients): the same for unknown fields and laws
     free: np.ndarray  # (changes, coefficients): those that no row resists
@@ -52,13 +53,22 @@ def fit_error(posterior: Posterior, found: Indicators, coarser: np.ndarray | Non
         return squares(np.tensordot(changes, reduced.moves, 1))
 
     deviation, (loose, free) = posterior.deviation, _loose(posterior)
-    scatter = through_unknowns(deviation * posterior.spread)
+    smoothed = posterior.smoothed
+    bias = (
+        posterior.spread
+        @ (reduced.columns[:, smoothed] @ system.residual[smoothed])
+        @ posterior.spread
+    )
+    spread = np.vstack([deviation * posterior.spread, bias])
+    scatter = through_unknowns(spread)
     scatter += deviation**2 / PROBES * squares(posterior.by_readings[0])
     freedom = through_unknowns(np.vstack([loose, free]))
-    if len(posterior.smoothed):
-        freedom += deviation**2 / PROBES * squares(posterior.probed(posterior.smoothed)[0])
+    if len(smoothed):
+        freedom += deviation**2 / PROBES * squares(posterior.probed(smoothed)[0])
     moved = 1e3 * missed if coarser is None else MOVED * (reduced.values - coarser[reduced.fitted])
-    return FitError(posterior, tally, np.array([missed, moved]), scatter, freedom, loose, free)
+    return FitError(
+        posterior, tally, np.array([missed, moved]), spread, scatter, freedom, loose, free
+    )
 
 
 def _loose(posterior: Posterior) -> tuple[np.ndarray, np.ndarray]:

@@ -50,7 +50,7 @@ class Report:
 
     def _of_unknowns(self, noise: float) -> None:
         fit, reduced, scope = self.fit, self.posterior.reduced, self.scope
-        spread = np.vstack([self.posterior.deviation * self.posterior.spread, fit.missed])
+        spread = np.vstack([fit.spread, fit.missed])
         free = []
         for name in scope.unknowns:
             places = expansion(scope, reduced, name)[0]

@@ -44,6 +44,12 @@ class Data:
         table, measured = self._table(scope)
         coords = np.stack([table.columns[coordinate] for coordinate in scope.domain.names])
         table.refuse_rows(scope.domain.outside(coords), f"the point is outside {scope.domain}")
+        for quantity in measured:
+            if jnp.iscomplexobj(scope.shape_of(scope.lookup(quantity))):
+                raise InputError(
+                    f"{table.source} has a column {quantity!r}, which is complex. Give readings of "
+                    "its parts, as h_real and h_imag are of a field h, or of a real definition."
+                )
         for quantity in self.sigma if isinstance(self.sigma, Mapping) else ():
             require_choice("column in sigma", quantity, measured)
         misfits, columns, readings = [], {}, []
@@ -69,7 +75,7 @@ class Data:
         def read(known: list[str]) -> Table:
             return self._read(scope.domain.names, (*known, *(each + SIGMA for each in known)))
 
-        known = [*scope.fields, *scope.unknown_fields, *scope.definitions]
+        known = [*scope.fields.complex, *scope.fields, *scope.unknown_fields, *scope.definitions]
         table = read(known)
         derived = filter(None, (_derivative_in(label, scope) for label in table.ignored))
         table = read(known := [*known, *dict.fromkeys(derived)])
@@ -130,7 +136,7 @@ def _derivative_in(label: str, scope: Scope) -> str | None:
     """The derivative that a label names, in any letter case."""
     spellings = [
         base + case(label[len(base) :])
-        for base in (*scope.fields, *scope.unknown_fields, *scope.definitions)
+        for base in (*scope.shown_fields, *scope.fields, *scope.unknown_fields, *scope.definitions)
         for case in (str, str.lower, str.upper)
         if label.lower().startswith(f"{base}_".lower())
     ]

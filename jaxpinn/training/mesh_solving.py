@@ -60,9 +60,15 @@ def work_of(solved: Solved) -> float:
     return (in_cells + (solved.factorisations + 0.4) * solved.inverse.flops) / UNIT.flops + 10
 
 
+def usual_work(solved: Solved) -> float:
+    """That of another solve on this mesh. A fit takes many steps only until it is near."""
+    is_fit = solved.system.points.statement.problem.fits
+    return work_of(solved) * (min(3 / solved.factorisations, 1) if is_fit else 1)
+
+
 def charge(run: Run, solved: Solved) -> None:
     state, points, work = run.state, solved.system.points, work_of(solved)
-    state.meshing = run.meshing.but(work=work)
+    state.meshing = run.meshing.but(work=usual_work(solved))
     state.account.steps += solved.steps
     state.account.flops += work * UNIT.flops
     run.budget.clock.charge(UNIT, math.ceil(work))

@@ -41,7 +41,8 @@ def next_goal(run: Run, statement: Statement) -> float | None:
     meshing = run.meshing
     if not meshing.last:
         return LOST**4
-    growth = (len(meshing.tree.sides) / len(meshing.last.mesh.tree.sides)) ** GROWTH
+    leaves = len(meshing.last.mesh.tree.sides)
+    growth = (len(meshing.tree.sides) / leaves) ** (GROWTH if leaves > 1 else 1)
     best = run.state.answer.error if run.state.answer else math.inf
     if best <= mesh_solving.wanted(run, growth * meshing.work):
         return None
@@ -78,7 +79,9 @@ def refine(run: Run, solved: Solved, found: Indicators, tally: Tally, error: flo
         # A thin layer counts too.
         error = max(error, found.residuals @ widths / widths.sum() ** 0.5)
     logger.debug("%d cells, %s: %s, error %.1e", len(points.mesh), meshing.constants, solved, error)
-    level = Level(mesh_solving.work_of(solved), error, min(error, 1) / max(tally.amplification, 3))
+    level = Level(
+        mesh_solving.usual_work(solved), error, min(error, 1) / max(tally.amplification, 3)
+    )
     is_fit = solved.has_settled and error < LOST
     earlier, meshing = meshing, meshing.but(last=sheet, trust=Halving().trust(found))
     meshing = meshing.but(levels=(*meshing.levels, level))

@@ -78,7 +78,9 @@ def _real(given: Any, name: str, source: str) -> np.ndarray:
         if "c" in kinds:
             values = values.astype(complex)
             if values.imag.any():
-                raise TypeError("it is complex. Give each part as a field of its own")
+                raise TypeError(
+                    "it is complex. Give each part as a column of its own, as in h_real and h_imag"
+                )
             values = values.real
         return np.ma.filled(values.astype(float), np.nan)
     except (TypeError, ValueError, OverflowError) as error:
