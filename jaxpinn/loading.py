@@ -20,6 +20,7 @@ from jaxpinn.io.workdir import read_record
 from jaxpinn.loss.space import Setup
 from jaxpinn.models.model import Model
 from jaxpinn.models.networks import MLP
+from jaxpinn.pde.mixed_form import mixed
 from jaxpinn.pde.problem import Problem
 from jaxpinn.pde.scope import Scope
 from jaxpinn.problems import CATALOGUE
@@ -73,7 +74,7 @@ def _functions(described: dict) -> dict:
 def _as_saved(record: Record, problem: Problem) -> Problem:
     identity = record.identity
     first, *others = problem.statements(identity["recipe"])
-    for stated in first, *others:
+    for stated in first, *others, *[mixed(first)] * ("fluxes" in identity["problem"]):
         if same(identity["problem"], describe_problem(stated), identity["dtype"]):
             return stated
     return first

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxpinn.geometry.tree import LEAF, Tree
+from jaxpinn.geometry.tree import Tree
 from jaxpinn.linalg.mesh_system import System
 from jaxpinn.loss.noise import noise_share
 from jaxpinn.loss.statement import Statement
@@ -17,7 +17,7 @@ RESOLVED = 0.25  # diffusion's share of an equation, in a cell that holds about 
 
 def following_readings(statement: Statement) -> Tree:
     """Leaves are halved until their units can follow the readings, but for the noise."""
-    domain, tree = statement.domain, Tree((LEAF,), count := len(statement.zero))
+    domain, tree, count = statement.domain, statement.root, len(statement.zero)
     network, rng = FrozenNetwork(count, statement.degree), np.random.default_rng(0)
     for column, size in zip(statement.readings, statement.sizes_read, strict=True):
         chosen = rng.permutation(len(column.values))[:LOOKED_AT]

@@ -1,6 +1,7 @@
 """Gauss's points on a face, as dense everywhere as the boxes that it passes through are small."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -40,10 +41,18 @@ def nudged(face: Face, coords: np.ndarray, normals: np.ndarray, sign: float = -1
     return coords + sign * STEP / 1000 * face.domain.size * normals
 
 
-def nodes_on(face: Face, low: np.ndarray, high: np.ndarray, sides: Sides, count: int) -> Nodes:
+def nodes_on(
+    face: Face,
+    low: np.ndarray,
+    high: np.ndarray,
+    sides: Sides,
+    count: int,
+    breaks: Sequence[np.ndarray] = (),
+) -> Nodes:
     """Within [low, high]. The face is halved into panels, with `count` points along each axis.
 
-    A panel that passes the end of a span is cut there.
+    A panel that passes the end of a span is cut there. On a plane, they first part at a tree's
+    `breaks`, as its leaves do.
     """
     free, limits = face.free, _limits(face, low, high)
     face = replace(face, spans={a: s for a, s in face.spans.items() if a not in face.stretched})
@@ -63,7 +72,12 @@ def nodes_on(face: Face, low: np.ndarray, high: np.ndarray, sides: Sides, count:
         least = sides(nudged(face, coords, normals)).reshape(shape).min(axis=3)
         return (np.abs(np.diff(coords.reshape(shape))).sum(axis=3) / least).max(axis=(0, 2))
 
-    panels, done = np.array([[[0.0] * len(free), [1.0] * len(free)]]), []  # starts and widths
+    cuts = [np.r_[0, breaks[axis] if breaks and not face.patches else [], 1] for axis in free]
+    pieces = list(itertools.product(*(zip(z[:-1], np.diff(z), strict=True) for z in cuts)))
+    panels, done = (
+        np.reshape(pieces, (len(pieces), len(free), 2)).swapaxes(1, 2),
+        [],
+    )  # starts and widths
     while len(panels):
         lengths = np.array([lengths_along(panels, n) for n in range(len(free))])
         lengths = lengths.reshape(len(free), len(panels)).T

@@ -1,6 +1,7 @@
 """The unit cube, halved again and again along any of its axes."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -17,12 +18,20 @@ class Layout(NamedTuple):
     forks: np.ndarray  # by leaf: the depth at which its path leaves that of the leaf before
 
 
+def _middle(breaks: Sequence[np.ndarray], axis: int, low: float, high: float) -> float:
+    """Of the breaks in an interval or, if it has none, of the interval."""
+    if breaks and len(held := breaks[axis][(low < breaks[axis]) & (breaks[axis] < high)]):
+        return float(held[len(held) // 2])
+    return (low + high) / 2
+
+
 @dataclass(frozen=True, eq=False)
 class Tree:
     """A binary tree, given by the axis that halves each node, parents before their children."""
 
     splits: tuple[int, ...]
     dimensions: int
+    breaks: tuple[np.ndarray, ...] = ()  # by axis: where a node is cut, in place of its middle
 
     @cached_property
     def layout(self) -> Layout:
@@ -31,7 +40,7 @@ class Tree:
         low, high, depth = [0.0] * self.dimensions, [1.0] * self.dimensions, 0
         for node, axis in enumerate(self.splits):
             if axis != LEAF:
-                cuts[node] = cut = (low[axis] + high[axis]) / 2
+                cuts[node] = cut = _middle(self.breaks, axis, low[axis], high[axis])
                 waiting.append((node, [*low[:axis], cut, *low[axis + 1 :]], high, depth + 1))
                 high, depth = [*high[:axis], cut, *high[axis + 1 :]], depth + 1
                 continue
@@ -90,4 +99,4 @@ class Tree:
                 for along in sorted(np.flatnonzero(halved[leaf]), key=sides[leaf].__getitem__):
                     subtree = [int(along), *subtree, *subtree]
                 splits += subtree
-        return type(self)(tuple(splits), self.dimensions)
+        return replace(self, splits=tuple(splits))

@@ -54,6 +54,7 @@ def describe_problem(problem: Problem) -> dict[str, Any]:
         "regions": [[name, shape.describe()] for name, shape in problem.regions.items()],
         "constants": [[name, constants.describe(value)] for name, value in special.items()],
         "complex": problem.fields.complex,
+        "fluxes": problem.fields.fluxes,
         "tables": {name: table.digest for name, table in tables.items()},
     }
     described: dict[str, Any] = {"domain": bounds, "fields": list(problem.fields)}
@@ -70,7 +71,9 @@ def rebuild_scope(identity: Mapping[str, Any]) -> Scope:
     special = {name: constants.rebuild(value) for name, value in saved.get("constants", ())}
     known = identity["constants"] | special
     whole = {part: name for name, parts in saved.get("complex", {}).items() for part in parts}
-    fields = Fields({whole.get(f, f): complex if f in whole else float for f in saved["fields"]})
+    fluxes = saved.get("fluxes", ())
+    stated = [name for name in saved["fields"] if name not in fluxes]
+    fields = Fields({whole.get(f, f): complex if f in whole else float for f in stated}, fluxes)
     return Scope(domain, fields, known, Regions(domain, regions))
 
 

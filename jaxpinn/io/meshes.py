@@ -29,6 +29,7 @@ def put_sheets(arrays: Arrays, name: str, sheets: Sequence[Sheet | None]) -> Jso
     arrays[f"{name}.weights"] = np.concat([sheet.weights for sheet in given])
     if given[0].unknowns.size:
         arrays[f"{name}.unknowns"] = given[0].unknowns
+    _put_breaks(arrays, name, meshes[0].tree)
     counts = {"cells": list(map(len, meshes)), "nodes": [len(mesh.tree.splits) for mesh in meshes]}
     return {"degree": given[0].degree, **counts}
 
@@ -41,7 +42,7 @@ def get_sheets(arrays: Arrays, name: str, entry: Json | None) -> tuple[Sheet, ..
         return np.split(arrays[f"{name}.{field}"], np.cumsum(entry[counts])[:-1])
 
     low, high = arrays[f"{name}.low"], arrays[f"{name}.high"]
-    trees = [Tree(tuple(splits.tolist()), low.shape[1]) for splits in parts("splits", "nodes")]
+    trees = [_tree(arrays, name, splits, low.shape[1]) for splits in parts("splits", "nodes")]
     meshes = map(Mesh, low, high, trees, *map(parts, BY_CELL))
     pairs = zip(meshes, parts("weights"), strict=True)
     unknowns = arrays.get(f"{name}.unknowns", np.zeros(0))
@@ -52,6 +53,7 @@ def put_meshing(arrays: Arrays, meshing: Meshing | None) -> Json | None:
     if meshing is None:
         return None
     arrays["meshing.splits"] = np.array(meshing.tree.splits, np.int8)
+    _put_breaks(arrays, "meshing", meshing.tree)
     arrays |= {f"meshing.{n}": a for n in OPTIONAL if (a := getattr(meshing, n)) is not None}
     plain = "constants", "work", "solved", "step", "cause", "repeats", "enough"
     emphasis = meshing.emphasis and meshing.emphasis._replace(
@@ -81,7 +83,7 @@ def get_meshing(arrays: Arrays, entry: Json | None, dimensions: int) -> Meshing 
     if emphasis := entry.get("emphasis"):
         changed["emphasis"] = Emphasis(**emphasis | {"noises": np.array(emphasis["noises"], float)})
     changed |= {name: arrays.get(f"meshing.{name}") for name in OPTIONAL}
-    tree = Tree(tuple(arrays["meshing.splits"].tolist()), dimensions)
+    tree = _tree(arrays, "meshing", arrays["meshing.splits"], dimensions)
     return Meshing(tree, **entry | changed)
 
 
@@ -106,6 +108,15 @@ def _get_march(arrays: Arrays, entry: Json) -> March:
     return March(
         entry["tolerance"], span, entry["planned"], sizes, sheets, error, tally, entry["work"]
     )
+
+
+def _put_breaks(arrays: Arrays, name: str, tree: Tree) -> None:
+    arrays |= {f"{name}.breaks{axis}": along for axis, along in enumerate(tree.breaks)}
+
+
+def _tree(arrays: Arrays, name: str, splits: np.ndarray, dimensions: int) -> Tree:
+    keys = (f"{name}.breaks{axis}" for axis in range(dimensions))
+    return Tree(tuple(splits.tolist()), dimensions, tuple(arrays[k] for k in keys if k in arrays))
 
 
 def _lone(arrays: Arrays, name: str, entry: Json | None) -> Sheet | None:

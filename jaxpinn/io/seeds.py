@@ -40,15 +40,14 @@ class Statement(NamedTuple):
 def as_saved(
     problem: Problem, options: Options, given: Mapping[str, Any], folders: Mapping[int, Any]
 ) -> Statement:
-    """A built-in problem's run goes on as that problem was stated when the run began."""
+    """A run goes on as its problem was stated when the run began."""
     first, (seed, folder) = _stated(options), next(iter(folders.items()))
-    if not (
-        problem.builtin and folder and ((path := Path(folder).expanduser()) / IDENTITY).exists()
-    ):
+    is_restated = problem.builtin or options.problem.fields.fluxes
+    if not (is_restated and folder and ((path := Path(folder).expanduser()) / IDENTITY).exists()):
         return first
-    saved = read_identity(path)
-    others = problem.statements(recipe_name(options.recipe))
-    for found in itertools.chain([first], (_stated(Options(other, **given)) for other in others)):
+    saved, others = read_identity(path), problem.statements(recipe_name(options.recipe))
+    restated = (_stated(Options(other, **given, as_stated=True)) for other in others)
+    for found in itertools.chain([first], restated):
         if not any(differences(saved, found.identity | {"seed": seed}, options.dtype)):
             return found
     return first

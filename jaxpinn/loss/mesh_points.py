@@ -191,7 +191,10 @@ def conditions_on(statement: Statement, mesh: Mesh, degree: int) -> Iterator[Pla
         if isinstance(term.term.support, Integrated):
             continue
         faces = statement.faces(number, mesh.low, mesh.high)
-        each = [nodes_on(face, mesh.low, mesh.high, sides, degree + 2) for face in faces]
+        each = [
+            nodes_on(face, mesh.low, mesh.high, sides, degree + 2, mesh.tree.breaks)
+            for face in faces
+        ]
         if sum(len(nodes.local) for nodes in each):
             nodes = Nodes(*(np.concatenate(arrays, -1) for arrays in zip(*each, strict=True)))
             yield Placed.on(term, faces[0], mesh, nodes._replace(shares=nodes.shares / len(faces)))

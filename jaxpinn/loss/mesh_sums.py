@@ -126,7 +126,12 @@ def _rule(
     parts, sides = [], sides_in(mesh)
     for face, measure in zip(support.faces, support.measures, strict=True):
         nodes = nodes_on(
-            replace(face, fixed={**face.fixed, **fixed}), mesh.low, mesh.high, sides, degree + 2
+            replace(face, fixed={**face.fixed, **fixed}),
+            mesh.low,
+            mesh.high,
+            sides,
+            degree + 2,
+            mesh.tree.breaks,
         )
         parts.append(nodes._replace(shares=measure * nodes.shares))
     return Nodes(*(np.concatenate(arrays, -1) for arrays in zip(*parts, strict=True)))

@@ -61,7 +61,7 @@ class Setup:
         self.scorer: str | None = None  # the name of the one in use, once that is chosen
         self.programs: dict[Hashable, Any] = {}
         self.profiles: dict[Expression, Any] = {}  # these hold the constants, and programs do not
-        self.findings: dict[type, Any] = {}  # of estimators, by their kind
+        self.findings: dict[Hashable, Any] = {}  # about the statement, each sought once
         self._spaces: dict[tuple, Space] = {}
 
     def space(self, size: Size, cut: bool = False, linearised: bool = False) -> "Space":

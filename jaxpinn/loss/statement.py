@@ -9,15 +9,17 @@ from jaxpinn.autodiff.expressions import gather
 from jaxpinn.autodiff.taylor import Index, shift
 from jaxpinn.geometry import Face, faces
 from jaxpinn.geometry.mesh import Mesh, mesh_of
-from jaxpinn.geometry.tree import Tree
+from jaxpinn.geometry.tree import LEAF, Tree
 from jaxpinn.loss.balancing import size_of
 from jaxpinn.loss.pointwise import Pointwise
 from jaxpinn.loss.space import Setup
+from jaxpinn.pde.breaks import breaks_of
 from jaxpinn.pde.diagnosis import shortage
 from jaxpinn.pde.supports import Between, Integrated, OnFaces, OppositeSides, Readings
 from jaxpinn.pde.terms import Term
 
 MOST_WEIGHTS = 600  # of a cell, whose work grows as their cube
+MOST_BREAKS = {1: 4096, 2: 256, 3: 32}  # along an axis, by the number of coordinates
 
 
 class Statement:
@@ -129,6 +131,25 @@ class Statement:
             for number, field in enumerate(self.problem.fields)
             for order in range(max([least, *(i[axis] for name, i in reads if name == field)]))
         ]
+
+    @property
+    def breaks(self) -> list[np.ndarray]:
+        if breaks_of not in self.setup.findings:
+            self.setup.findings[breaks_of] = breaks_of(self.problem)
+        return self.setup.findings[breaks_of]
+
+    @cached_property
+    def root(self) -> Tree:
+        """One leaf, to be cut at the breaks. Curved faces would miss the cells between near ones."""
+        domain, found = self.domain, []
+        for axis, along in enumerate(self.breaks):
+            unit = (along - domain.low[axis]) / (domain.high - domain.low)[axis]
+            is_plain = (domain.is_box and not self.shapes) or np.diff(
+                np.r_[0, unit, 1]
+            ).min() > 1 / 16
+            is_kept = is_plain and axis != self.time and len(unit) <= MOST_BREAKS[len(self.zero)]
+            found.append(unit if is_kept else unit[:0])
+        return Tree((LEAF,), len(found), tuple(found) * any(map(len, found)))
 
     def mesh(self, tree: Tree, span: tuple[float, float] | None = None) -> Mesh:
         """Of the whole domain, or of a span of time."""

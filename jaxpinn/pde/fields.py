@@ -15,15 +15,26 @@ class Fields(tuple[str, ...]):
 
     stated: dict[str, tuple[str, ...]]  # each of the user's fields, and its real functions
 
-    def __new__(cls, given: str | Sequence[str] | Mapping[str, type]) -> Self:
+    def __new__(
+        cls, given: str | Sequence[str] | Mapping[str, type], fluxes: Sequence[str] = ()
+    ) -> Self:
+        """`fluxes` are further ones, which the user stated as definitions."""
         if isinstance(given, cls):
             return given
         names = [given] if isinstance(given, str) else list(given)
         kinds = given if isinstance(given, Mapping) else dict.fromkeys(names, float)
         stated = {name: _parts(name, kind) for name, kind in kinds.items()}
-        fields = super().__new__(cls, [part for name in names for part in stated[name]])
+        fields = super().__new__(cls, [*(p for name in names for p in stated[name]), *fluxes])
         fields.stated = stated
         return fields
+
+    @property
+    def kinds(self) -> dict[str, type]:
+        return {name: complex if parts[1:] else float for name, parts in self.stated.items()}
+
+    @property
+    def fluxes(self) -> tuple[str, ...]:
+        return self[sum(map(len, self.stated.values())) :]
 
     @property
     def complex(self) -> dict[str, tuple[str, ...]]:

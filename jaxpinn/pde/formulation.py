@@ -25,12 +25,11 @@ from jaxpinn.pde.supports import (
 from jaxpinn.pde.terms import Term
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Formulation:
     conditions: tuple[Term, ...]  # those that neither the ansatz nor the network's input builds in
     periodic: tuple[bool, ...]
     carried: Mapping[str, Expression]  # what a time window hands to the next; empty if it cannot
-    breaks: np.ndarray  # the times at which a condition begins or ends, or a table has a row
 
     def start_term(self, domain: Domain) -> Term:
         misfits = [combine(jnp.subtract, [q, column(name)]) for name, q in self.carried.items()]
@@ -53,18 +52,7 @@ def formulate(problem: Problem) -> Formulation:
     ]
     conditions += [_smoothness(problem.scope, name) for name in problem.scope.unknown_fields]
     carried = _carried_between_windows(problem)
-    return Formulation(tuple(conditions), periodic, carried, _breaks(problem))
-
-
-def _breaks(problem: Problem) -> np.ndarray:
-    """In order, and apart from each other and from the ends by more than rounding."""
-    if (time := problem.domain.time) is None:
-        return np.zeros(0)
-    terms, (start, end) = (problem.interior, *problem.condition_terms), problem.domain.bounds["t"]
-    spans = [face.spans.get(time, ()) for term in terms for face in term.support.faces]
-    rows = [table.grid.get(time, ()) for term in terms for table in term.expression.tables]
-    times, least = np.unique(np.hstack([start, *spans, *rows]).clip(start)), 1e-12 * (end - start)
-    return times[(np.diff(times, prepend=start) > least) & (times < end - least)]
+    return Formulation(tuple(conditions), periodic, carried)
 
 
 def _smoothness(scope: Scope, name: str) -> Term:

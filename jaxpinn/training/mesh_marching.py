@@ -11,7 +11,6 @@ from jaxpinn.estimators.growth import VISIBLE_GROWTH, fastest_growth, hadamard
 from jaxpinn.estimators.indicators import Indicators, worst_place
 from jaxpinn.estimators.mesh_error import error_of
 from jaxpinn.estimators.status import LOST
-from jaxpinn.geometry.tree import LEAF, Tree
 from jaxpinn.loss.mesh_sizes import field_sizes
 from jaxpinn.loss.statement import Statement
 from jaxpinn.optimisers.mesh_newton import Solved
@@ -43,8 +42,7 @@ logger = logging.getLogger("jaxpinn")
 def next_goal(run: Run, statement: Statement) -> float | None:
     """How closely to solve on the next span; None if that is not to be done."""
     if not run.meshing.march and (march := _next_march(run, statement)):
-        root = Tree((LEAF,), len(statement.zero))
-        run.state.meshing = run.meshing.but(march=march, tree=root, last=None, work=0.0)
+        run.state.meshing = run.meshing.but(march=march, tree=statement.root, last=None, work=0.0)
     meshing = run.meshing
     if not meshing.march or (run.state.account.steps and not _may_go_on(run)):
         return None
@@ -88,7 +86,7 @@ def refine(run: Run, solved: Solved, found: Indicators) -> None:
     spans = math.ceil((last - start) / (length := min(length, 0.8 * longest)) - 0.1)
     if start == end:  # spans that are short only for a while, as at a jump, predict nothing
         ahead = min(spans * work_of(solved), march.work * (last - end) / (end - first))
-        ahead *= length < 1.5 * (end - march.span[0]) or end in statement.setup.formulation.breaks
+        ahead *= length < 1.5 * (end - march.span[0]) or end in statement.breaks[statement.time]
         march = _loosened(run, statement, march, ahead, solved.inverse.size)
     wished = start + (last - start) / spans if spans > 1 else last
     span = _span(statement, start, wished, rejected=end)
@@ -103,7 +101,7 @@ def refine(run: Run, solved: Solved, found: Indicators) -> None:
 
 def _span(statement: Statement, start: float, end: float, rejected: float) -> tuple[float, float]:
     """Ending at a break of the statement, if one is within reach or spoilt a `rejected` span."""
-    breaks, last = statement.setup.formulation.breaks, statement.domain.bounds["t"][1]
+    breaks, last = statement.breaks[statement.time or 0], statement.domain.bounds["t"][1]
     breaks = breaks[breaks > start]
     if end < last and len(near := breaks[breaks < end + (end - start) / 10]):
         return start, float(near[-1])

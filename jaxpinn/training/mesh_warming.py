@@ -3,6 +3,7 @@
 import numpy as np
 
 from jaxpinn.adaptivity.meshing import Ending, March, Meshing
+from jaxpinn.geometry.tree import Tree
 from jaxpinn.loss.pointwise import DIFFUSION
 from jaxpinn.models.mosaic import Mosaic
 from jaxpinn.training.mesh_solving import affordable
@@ -31,7 +32,15 @@ def warm_start(run: Run, earlier: State) -> Meshing:
     span = start, min(start + float((first.high - first.low)[time]), end)
     tolerance = min(given.levels, key=lambda level: level.error).tolerance
     march = March(tolerance, span, ALIKE * work / 2, np.zeros(len(run.setup.problem.fields)))
-    return meshing.but(march=march, tree=first.tree)
+    return meshing.but(march=march, tree=_if_alike(first.tree, meshing.tree))
+
+
+def _if_alike(tree: Tree, root: Tree) -> Tree:
+    """Unless the new constants have moved a break."""
+    is_alike = len(tree.breaks) == len(root.breaks) and all(
+        map(np.array_equal, tree.breaks, root.breaks)
+    )
+    return tree if is_alike else root
 
 
 def _on_earlier_mesh(run: Run, fresh: Meshing, given: Meshing, is_apt: bool) -> Meshing:
@@ -48,7 +57,7 @@ def _on_earlier_mesh(run: Run, fresh: Meshing, given: Meshing, is_apt: bool) -> 
     solved = (origin,) * (origin != target and origin.keys() == target.keys())
     trust = given.trust if is_apt else None
     return fresh.but(
-        tree=last.mesh.tree,
+        tree=_if_alike(last.mesh.tree, fresh.tree),
         constants=target,
         last=last,
         trust=trust,

@@ -10,7 +10,6 @@ from jaxpinn.backend.devices import few_blas_threads
 from jaxpinn.errors import InputError
 from jaxpinn.estimators.indicators import Indicators, indicators_of
 from jaxpinn.estimators.witnesses import stated_witnesses
-from jaxpinn.geometry.tree import LEAF, Tree
 from jaxpinn.loss.pointwise import DIFFUSION
 from jaxpinn.loss.statement import Statement
 from jaxpinn.optimisers.mesh_newton import Solved
@@ -64,7 +63,7 @@ def begin_on_mesh(run: Run, earlier: State | None, is_wanted: bool) -> None:
         raise InputError(f"Only a mesh can fit {need}, and a mesh cannot take {reason}.")
     if reason or (is_aided(setup) and not insists):
         return
-    root, first = Tree((LEAF,), len(problem.domain.names)), problem.stages[-is_marched]
+    root, first = Statement(setup).root, problem.stages[-is_marched]
     state.meshing = Meshing(root, first | {DIFFUSION: 1.0})
     if {np.size(values) for values in problem.curriculum.values()} == {1}:
         state.meshing = state.meshing.but(step=Continuation.longest)

@@ -9,6 +9,7 @@ import flax.linen as nn
 import jax
 
 from jaxpinn.errors import InputError, finite_number, require_choice
+from jaxpinn.pde.mixed_form import mixed
 from jaxpinn.pde.problem import Problem
 from jaxpinn.recipes import SETTINGS, Recipe, recipe_name, resolve
 
@@ -17,7 +18,8 @@ CELLS = "cells"  # the variant of a problem that is for a mesh
 
 
 class Options:
-    """The arguments are those of `solve`, and whether it starts from or replays a network."""
+    """The arguments are those of `solve`, whether it starts from or replays a network, and
+    whether the problem is to stay out of its mixed form."""
 
     def __init__(
         self,
@@ -31,6 +33,7 @@ class Options:
         time_limit: float | None = None,
         dtype: str | None = None,
         from_network: bool = False,
+        as_stated: bool = False,
         **settings: Any,
     ) -> None:
         if not isinstance(problem, Problem):
@@ -50,6 +53,8 @@ class Options:
         self.wants_cells = self.recipe.cells == "always" or not trains
         if self.wants_cells and not problem.fits and CELLS in problem.variants:
             self.problem = problem.for_recipe(CELLS)
+        if self.wants_cells and not as_stated:
+            self.problem = mixed(self.problem)
 
 
 def checked_seed(seed: Any) -> int:
