@@ -102,18 +102,21 @@ def verdict_of(run: Run) -> Verdict:
     if state.failure and not state.answer:
         remedy = "Check for a root, logarithm or division out of range"
         return Verdict("failed", f"{state.failure}. {remedy}; the last good state is kept.")
+    ended, remedy = ("It ended", "") if clock.is_stopped else ("Time ran out", " Give it more.")
     if state.answer:
         verdict = state.answer.verdict
     elif (constants := state.snapshot().constants) != run.setup.problem.stages[-1]:
-        verdict = Verdict("unconverged", f"Time ran out at the stage {constants}. Give it more.")
+        verdict = Verdict("unconverged", f"{ended} at the stage {constants}.{remedy}")
     elif (state.snapshot().high < run.setup.problem.domain.high).any():
         reached = state.snapshot().high[run.space.time]
-        message = f"Time ran out at t = {reached:g}, and later values are NaN. Give it more."
+        message = f"{ended} at t = {reached:g}, and later values are NaN.{remedy}"
         verdict = Verdict("unconverged", message)
     else:
-        verdict = Verdict("unconverged", "Time ran out before the error could be estimated.")
+        verdict = Verdict("unconverged", f"{ended} before the error could be estimated.")
     if verdict.status != "converged" and state.meshing and state.meshing.cause:
         verdict = replace(verdict, message=f"{verdict.message} {state.meshing.cause}")
+    if clock.is_stopped:
+        return replace(verdict, message=f"The callback stopped the solve. {verdict.message}")
     if verdict.status == "converged" or clock.compiling < clock.limit / 2:
         return verdict
     short = f"{clock.limit:g} s is too short: compiling took {clock.compiling:.0f} s"

@@ -45,6 +45,7 @@ class Clock:
         self.limit, self.timer, self.origin = limit, timer, timer()
         self.now = self.compiling = self.first_program = self._lap = 0.0
         self.seeds = 1  # that share the time
+        self.is_stopped = False
         self._flops = FLOPS[on_accelerator()]
         self._spent: dict[Hashable, tuple[float, float]] = {}  # recent seconds and units
 
@@ -52,6 +53,10 @@ class Clock:
         """Count the seconds of earlier attempts too."""
         self.origin -= account.seconds
         self._lap, self.compiling = account.seconds, account.compiling
+
+    def stop(self) -> None:
+        """Make now the limit, with no grace but all that the verdict takes."""
+        self.limit, self.is_stopped = self.read(), True
 
     def read(self) -> float:
         (self.now,) = agreed(self.timer() - self.origin)
@@ -159,7 +164,8 @@ class Budget:
 
     @property
     def _latest(self) -> float:
-        return self.clock.limit + LATE_SHARE * (GRACE_SHARE * self.clock.limit + GRACE_SECONDS)
+        grace = 0 if self.clock.is_stopped else GRACE_SHARE * self.clock.limit + GRACE_SECONDS
+        return self.clock.limit + LATE_SHARE * grace
 
     def _working(self) -> float:
         """Shares count seconds without compilation, so that it costs them all alike."""
@@ -173,7 +179,7 @@ class Budget:
 
     def _has_time_for_verdict(self) -> bool:
         last = (1 + GRACE_SHARE) * self.clock.limit + GRACE_SECONDS
-        return self.clock.now + self._verdict_seconds() < last
+        return self.clock.is_stopped or self.clock.now + self._verdict_seconds() < last
 
     def _fitting(self, share: Share, *costs: Cost) -> int:
         if math.isinf(self.clock.limit):
