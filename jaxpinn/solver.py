@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
+import numpy as np
 
 from jaxpinn.backend.devices import few_blas_threads, on_accelerator, precision
 from jaxpinn.errors import InputError, StorageError
@@ -26,6 +27,7 @@ from jaxpinn.training.stages import continuation
 from jaxpinn.training.state import Record
 
 type Earlier = Solution | str | os.PathLike | None
+type Callback = Callable[[Solution], Any]
 
 
 def solve(
@@ -44,7 +46,7 @@ def solve(
     workdir: str | os.PathLike | None = None,
     dtype: str | None = None,
     progress: bool | None = None,
-    callback: Callable[[Solution], None] | None = None,
+    callback: Callback | None = None,
     **settings: Any,
 ) -> Solution:
     """Solve a problem. The same call with the same `workdir` resumes.
@@ -68,7 +70,9 @@ def solve(
         workdir: A folder for checkpoints, the history, plots and `result.json`.
         dtype: "float64" (the default, except on a TPU) or "float32".
         progress: Whether to show progress; by default, in a terminal or a notebook.
-        callback: Called with the solution so far, about once a second.
+        callback: Called with the solution so far, whose status is "running": about once a second,
+            or after each solve on a mesh. If it returns True, the answer so far is judged and
+            returned.
         **settings: Any other field of `Recipe`, such as `width` or `budget`. `optimiser` and
             `sampler` take objects of your own.
     """
@@ -104,13 +108,15 @@ def _solve(
     /,
     *,
     progress: bool | None = None,
-    callback: Callable[[Solution], None] | None = None,
+    callback: Callback | None = None,
     vectorise: bool | None = None,
     flagfile: str | None = None,
     init: Earlier = None,
     replay: Earlier = None,
     **given: Any,
 ) -> list[Solution]:
+    if not (callback is None or callable(callback)):
+        raise InputError(f"callback must be a function of the solution so far; got {callback!r}.")
     start, script = _record_of("init", init), _record_of("replay", replay)
     is_trained = start is not None and not start.state.is_on_mesh
     given["from_network"] = is_trained or (script is not None and not script.state.meshing)
@@ -131,12 +137,13 @@ def _solve(
         def solution(record: Record) -> Solution:
             return Solution(record, seeds.setup.problem.scope, seeds.setup.model)
 
-        def on_pause() -> None:
+        def on_pause() -> bool:
             records = seeds.records()
             display.update(records[0].state)
-            if callback:
-                for record in records:
-                    callback(solution(record))
+            if callback is None:
+                return False
+            replies = [callback(_running(solution(record))) for record in records]
+            return any(map(_is_true, replies))
 
         together = len(runs) > 1 and (on_accelerator() if vectorise is None else vectorise)
         with Display(progress, len(continuation(runs[0]).listed), clock.limit) as display:
@@ -145,6 +152,21 @@ def _solve(
         solutions = [solution(record) for record in seeds.records(finished)]
         _write(solutions, seeds.workdirs, top)
     return solutions
+
+
+def _running(so_far: Solution) -> Solution:
+    """Its record stays that of an interrupted run, which is what saving it must leave."""
+    so_far.status, so_far.message = "running", "The solve is under way."
+    if best := so_far.record.state.answer:
+        so_far.estimated_error = best.verdict.estimated_error
+        so_far.residuals = best.verdict.residuals
+        so_far.standard_errors |= best.verdict.standard_errors
+    return so_far
+
+
+def _is_true(reply: Any) -> bool:
+    """Only a boolean counts, since a callback may return what its last call did, such as a count."""
+    return reply is True or (getattr(reply, "dtype", None) == np.dtype(bool) and reply.all())
 
 
 def _record_of(name: str, given: Earlier) -> Record | None:

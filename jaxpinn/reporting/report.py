@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def write(solution: "Solution", workdir: Workdir, plots: bool) -> dict[str, Any]:
     """An interrupted run is neither scored nor plotted, since its time may be short."""
-    finished = solution.status != "interrupted"
+    finished = solution.record.verdict.status != "interrupted"
     workdir.write(HISTORY, "".join(json.dumps(entry) + "\n" for entry in solution.history))
     result = summarise(solution, scored=finished)
     workdir.write(RESULT, json.dumps(result, indent=2, allow_nan=False) + "\n")
@@ -74,8 +74,8 @@ def summarise(solution: "Solution", scored: bool) -> dict[str, Any]:
     ]
     device = jax.devices()[0]
     return {
-        "status": solution.status,
-        "message": solution.message,
+        "status": solution.record.verdict.status,
+        "message": solution.record.verdict.message,
         "seconds": round(solution.seconds, 2),
         "relative_l2": _finite(errors[-1].relative_l2),
         "max_error": _finite(errors[-1].max_error),

@@ -72,10 +72,13 @@ def drive(
     runs: Sequence[Run],
     signals: list[int],
     together: bool,
-    on_pause: Callable[[], None],
+    on_pause: Callable[[], bool],
     on_checkpoint: Callable[[], None],
 ) -> bool:
-    """Train and judge every run. False if a signal ends that early."""
+    """Train and judge every run. False if a signal ends that early.
+
+    If `on_pause` returns True, the runs end as they would at a time limit.
+    """
     clock, jobs = runs[0].budget.clock, dict[Work[None], Job | None]()
     saved, clock.seeds = clock.read(), len(runs)
 
@@ -90,9 +93,12 @@ def drive(
     clock.charge(Cost("start", 0, compiling=0), 0)
     while jobs:
         if all(run.state.account.steps for run in runs):
-            on_pause()
-            if agreed(bool(signals))[0]:
+            is_enough = not clock.is_stopped and on_pause()
+            is_signalled, stops = agreed(bool(signals), is_enough)
+            if is_signalled:
                 return False
+            if stops:
+                clock.stop()
             length = clock.now if math.isinf(clock.limit) else max(clock.now, clock.limit / 3)
             if clock.now - saved >= min(UNSAVED_SHARE * length, LONGEST_UNSAVED):
                 on_checkpoint()
