@@ -34,7 +34,8 @@ def resume(flags: list[str], workdir: str) -> dict[str, Any]:
     if result["status"] == "interrupted":
         raise RuntimeError(result["message"])
     history = list(map(json.loads, (Path(workdir) / "history.jsonl").read_text().splitlines()))
-    paces = [(b["seconds"] - a["seconds"]) / (b["step"] - a["step"]) for a, b in pairwise(history)]
+    pairs = [(a, b) for a, b in pairwise(history) if b["step"] > a["step"]]
+    paces = [(b["seconds"] - a["seconds"]) / (b["step"] - a["step"]) for a, b in pairs]
     small = (e["step"] for e in history if e["loss"] is not None and e["loss"] < SMALL_LOSS)
     return {key: result[key] for key in REPORTED} | {
         "ms_per_step": 1e3 * statistics.median(paces) if paces else None,

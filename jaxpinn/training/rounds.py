@@ -58,7 +58,7 @@ def train(run: Run, on_record: Callable[[Run], None] = lambda run: None) -> Work
             budget.record(count)
             state.account.flops = flops + cost.flops * (state.account.steps - steps)
         elif budget.record(0) or not budget.allows(Share.ALL, cost):
-            _record(run, optimiser, Stop.TIME_SPENT)  # a larger limit continues this phase
+            record(run, optimiser.name, Stop.TIME_SPENT)  # a larger limit continues this phase
             return False
         else:
             _note(run, optimiser, Stop.TIME_SPENT)
@@ -196,7 +196,7 @@ def _count_loop(run: Run) -> None:
 
 def _note(run: Run, optimiser: Optimiser, stop: Stop) -> None:
     """Add to the history and, if the phase has stopped, go on to the next."""
-    _record(run, optimiser, stop)
+    record(run, optimiser.name, stop)
     if stop:
         state = run.state
         loops, phase = divmod(state.round.phase + 1, len(_phases(run)))
@@ -204,7 +204,8 @@ def _note(run: Run, optimiser: Optimiser, stop: Stop) -> None:
         state.account.phases += 1
 
 
-def _record(run: Run, optimiser: Optimiser, stop: Stop) -> None:
+def record(run: Run, optimiser: str, stop: Stop) -> None:
+    """Add the active cell to the history."""
     state, cell = run.state, run.state.partition.cell
     state.history.append(
         {
@@ -215,7 +216,7 @@ def _record(run: Run, optimiser: Optimiser, stop: Stop) -> None:
             "window": state.partition.active,
             "weights": cell.params.size,
             "points": int(np.count_nonzero(cell.points[0].weight)),
-            "optimiser": optimiser.name,
+            "optimiser": optimiser,
             "loss": cell.loss if math.isfinite(cell.loss) else None,
             "stop": stop.name.lower() if stop else None,
         }

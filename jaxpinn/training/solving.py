@@ -9,11 +9,12 @@ from jaxpinn.adaptivity.marking import Marker
 from jaxpinn.collocation.selection import weigh_by_adjoint
 from jaxpinn.estimators.cell_errors import FIELD_POINTS, error_in, field_scales, with_fresh_points
 from jaxpinn.loss.weighing import weigh
+from jaxpinn.optimisers.descent import Stop
 from jaxpinn.optimisers.slab_fit import fitted
 from jaxpinn.training import costs, rehearsal
 from jaxpinn.training.answers import estimating_space
 from jaxpinn.training.budget import Share
-from jaxpinn.training.rounds import measure, train
+from jaxpinn.training.rounds import measure, record, train
 from jaxpinn.training.run import Run, Work
 from jaxpinn.training.stages import plan_loops
 from jaxpinn.training.state import Purpose
@@ -87,3 +88,4 @@ def _fit_slab(run: Run) -> None:
     state.round, state.is_judged = state.round._replace(loops=0), False
     state.account.flops += costs.of_slab(space).flops
     run.budget.clock.charge(costs.of_slab(space), 1, typical=True)
+    record(run, "least_squares", Stop.NO_DESCENT)
