@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,11 @@ class Mosaic:
     @property
     def high(self) -> np.ndarray:
         return self.sheets[-1].mesh.high
+
+    @cached_property
+    def frames(self) -> np.ndarray:
+        """Of the cells of all sheets."""
+        return np.concatenate([sheet.mesh.frames for sheet in self.sheets])
 
     @property
     def counts(self) -> Counts:
