@@ -37,8 +37,8 @@ def rule(face: Face, over: Sequence[int], within: Callable[[np.ndarray], np.ndar
     nodes, weights = _gauss(len(axes), face.patches[0].kinks if face.patches else ())
     if not axes:
         weights = weights * place(nodes)[2]
-    elif not place(_sobol(len(axes), 2**14))[2].all():
-        dense = _sobol(len(axes), DENSE_POINTS)
+    elif not place(sobol(len(axes), 2**14))[2].all():
+        dense = sobol(len(axes), DENSE_POINTS)
         nodes, weights = _fitted(dense[:, place(dense)[2]])
     coords, normals, _ = place(nodes)
     coords[[axis for axis in face.free if axis not in over]] = np.nan
@@ -52,7 +52,7 @@ def _gauss(dimensions: int, kinks: Sequence[float]) -> tuple[np.ndarray, np.ndar
     if not dimensions:
         return np.zeros((0, 1)), np.ones(1)
     if dimensions not in GAUSS_NODES:
-        return _sobol(dimensions, SOBOL_NODES), np.full(SOBOL_NODES, 1 / SOBOL_NODES)
+        return sobol(dimensions, SOBOL_NODES), np.full(SOBOL_NODES, 1 / SOBOL_NODES)
     count, rules = GAUSS_NODES[dimensions], []
     for axis in range(dimensions):
         panels = []
@@ -66,7 +66,7 @@ def _gauss(dimensions: int, kinks: Sequence[float]) -> tuple[np.ndarray, np.ndar
     return np.reshape(nodes, (dimensions, -1)), np.prod(weights, axis=0).ravel()
 
 
-def _sobol(dimensions: int, count: int) -> np.ndarray:
+def sobol(dimensions: int, count: int) -> np.ndarray:
     from scipy.stats import qmc
 
     return qmc.Sobol(dimensions, seed=0).random(count).T
