@@ -1,22 +1,26 @@
-"""A trained solution: evaluate it, plot it and save it."""
+"""A trained solution: evaluate it, integrate it, plot it and save it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import jax
 import numpy as np
 
 from jaxpinn import fitted
-from jaxpinn.backend.devices import precision
 from jaxpinn.errors import InputError, require_choice
+from jaxpinn.geometry import Place
 from jaxpinn.io.workdir import PLOTS, RESULT, Workdir
-from jaxpinn.models.evaluation import Evaluator, MosaicEvaluator
-from jaxpinn.models.model import Model, Size
+from jaxpinn.models.model import Model
 from jaxpinn.models.mosaic import Mosaic
 from jaxpinn.models.snapshot import Snapshot
 from jaxpinn.pde.scope import Scope
-from jaxpinn.pde.tables import check_output, write_table
+from jaxpinn.pde.supports import Measured
+from jaxpinn.pde.tables.writing import check_output, written
+from jaxpinn.pde.terms import Term
+from jaxpinn.quantities import Quantity, export, function_of, integral_of
+from jaxpinn.quantities.coordinates import broadcast, refuse_beyond_bounds
 from jaxpinn.reporting import report
 from jaxpinn.training.state import Record
 
@@ -24,25 +28,28 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-CHUNK = 2**18  # points held at once, beyond the arguments and the result
+type Named = str | Callable | None  # a quantity
 
 
 class Solution:
     """The answer to a problem, as a function of its coordinates.
 
     Attributes:
-        status: "converged", "unconverged", "interrupted" or "failed".
+        status: "converged", "unconverged", "interrupted" or "failed"; "running" in a callback.
         message: The cause of the status and, if one is needed, the remedy.
         estimated_error: The relative L2 error as estimated with no reference, if it was judged.
         residuals: Each term's scaled residual on fresh points.
         standard_errors: Of each unknown; for an unknown field, their root mean square.
         reached: The last time that was solved, if training stopped before the end; else None.
-        history: A dict for each optimiser phase, and every 250 steps within one.
+        history: A dict for each optimiser phase, every 250 steps within one, and each slab or mesh.
+        readings: Each measured column of a fit, unless it was loaded without its problem.
     """
 
-    def __init__(self, record: Record, scope: Scope, model: Model) -> None:
+    def __init__(
+        self, record: Record, scope: Scope, model: Model, terms: Sequence[Term] = ()
+    ) -> None:
         self.record, self.scope, self._model = record, scope, model
-        self.domain, self.fields = scope.domain, scope.fields
+        self.domain, self.fields = scope.domain, getattr(scope, "shown_fields", scope.fields)
         self.status, self.message = record.verdict.status, record.verdict.message
         self.estimated_error = record.verdict.estimated_error
         self.residuals = record.verdict.residuals
@@ -54,7 +61,13 @@ class Solution:
         time, end = self.domain.time, self.snapshot.high
         unfinished = time is not None and end[time] < self.domain.high[time]
         self.reached = float(end[time]) if unfinished else None
-        self._evaluators: dict[tuple[str, Size | None], Callable[..., np.ndarray]] = {}
+        self.readings = [
+            readings
+            for term in terms
+            if isinstance(term.support, Measured)
+            for readings in term.support.readings
+        ]
+        self._quantities: dict[str, Quantity] = {}
 
     def __repr__(self) -> str:
         return f"<Solution {self.status}: {self.message}>"
@@ -76,8 +89,8 @@ class Solution:
         if name in self.scope.laws:
             given = self._law_arguments(name, coordinates)
             return fitted.law_band(self.scope, name, given[0], self._covariance, given[1])
-        arrays = self._broadcast(self._unneeded(name) | coordinates)
-        self._refuse_beyond_bounds(coords := np.reshape(arrays, (len(arrays), -1)))
+        arrays = broadcast(self.domain, self.quantity(name).unneeded | coordinates)
+        refuse_beyond_bounds(self.domain, coords := np.reshape(arrays, (len(arrays), -1)))
         return fitted.field_band(self.scope, name, self._covariance, coords).reshape(
             arrays[0].shape
         )
@@ -88,54 +101,102 @@ class Solution:
         assert isinstance(self.snapshot, Mosaic)
         return fitted.law_range(self.scope, name, self.snapshot.sheets[0].unknowns)
 
-    def __call__(self, name: str | None = None, /, **coordinates: Any) -> np.ndarray:
-        """A field (by default the only one, or u), definition, unknown or derivative, broadcast.
+    def __call__(self, quantity: Named = None, /, **coordinates: Any) -> np.ndarray:
+        """A quantity at points, whose coordinates broadcast.
+
+        It is a field (by default the only one, or u), a derivative, a definition or an unknown, or
+        a function with named arguments, such as `lambda u_x, u_y: u_x**2 + u_y**2`.
 
         It is NaN at points that lie within the domain's bounds but not in it, as in a hole, and
         at times beyond those `reached`. An unknown law takes its field in place of coordinates.
         """
-        if name in self.scope.laws and self.scope.laws[name] in coordinates:
+        if isinstance(name := quantity, str) and self.scope.laws.get(name) in coordinates:
             return fitted.law_at(self.scope, name, *self._law_arguments(name, coordinates))
-        return self.evaluate(self.snapshot, name, coordinates)
+        return self.quantity(quantity).at(coordinates)
 
     def evaluate(
-        self, snapshot: Snapshot | Mosaic, name: str | None, coordinates: dict[str, Any]
+        self, snapshot: Snapshot | Mosaic, quantity: Named, coordinates: dict[str, Any]
     ) -> Any:
         """The same, for the function as it was at the end of any stage."""
-        if name is None and len(self.fields) > 1 and "u" not in self.fields:
-            raise InputError(f"Name the field to evaluate, one of {self.fields}.")
-        name = name or (self.fields[0] if len(self.fields) == 1 else "u")
-        with precision(self._model.dtype):
-            evaluator = self._evaluator(name, snapshot)
-            unneeded = self._unneeded(name)
-            arrays = self._broadcast(unneeded | coordinates)
-            values = np.empty(arrays[0].shape, self._model.dtype)
-            for start in range(0, values.size, CHUNK):
-                coords = np.stack([array.flat[start : start + CHUNK] for array in arrays])
-                self._refuse_beyond_bounds(coords)
-                part = evaluator(snapshot, coords, self.domain.time)
-                if not self.domain.is_box and unneeded.keys() <= coordinates.keys():
-                    part[self.domain.outside(coords)] = np.nan
-                if (time := self.domain.time) is not None and not unneeded:
-                    part[coords[time] > self._last_time(snapshot)] = np.nan
-                values.reshape(-1)[start : start + CHUNK] = part
-        return values
+        return self.quantity(quantity).at(coordinates, snapshot)
 
-    def export(self, path: str | os.PathLike, /, *names: str, **coordinates: Any) -> None:
-        """Write the named quantities, or all fields, at points to a CSV, TSV, NPZ or VTK file."""
-        path = check_output(path)
-        points = dict(
-            zip(self.domain.names, map(np.ravel, self._broadcast(coordinates)), strict=True)
-        )
-        names = names or (*self.fields, *self.scope.unknown_fields)
-        values = {name: self(name, **points) for name in names}
-        write_table(path, points | values, self.domain.space_names)
+    def function(self, quantity: Named = None, /, **held: float) -> Callable[..., jax.Array]:
+        """A quantity as a pure JAX function of the coordinates, other than any that are `held`.
 
-    def plot(self, *, cells: bool = False) -> "Figure":
-        """A Matplotlib figure of the fields or, with `cells`, of where the solver has refined."""
+        It works under `jit`, `grad` and `vmap`, and as a value or coefficient of another problem.
+        It is NaN outside the domain. That of an unknown law takes the law's field.
+        """
+        return function_of(self.quantity(quantity), held)
+
+    def integrate(self, quantity: Named = None, /, at: Place | None = None, **held: Any) -> Any:
+        """A quantity's integral over the domain in space or, if there is no space, over time.
+
+        Args:
+            quantity: A name, or a function with named arguments, which may include normals.
+            at: A place, as in a condition, or the name of a region.
+            **held: The time, and the value of each `Range`. Arrays give an array of integrals.
+        """
+        return integral_of(self.quantity(quantity), at, held, self.estimated_error)
+
+    def export(
+        self, path: str | os.PathLike, /, *quantities: str | Callable, **coordinates: Any
+    ) -> None:
+        """Write quantities, or all fields, at points to a CSV, TSV, NPZ or VTK file.
+
+        Coordinates that are left out span a grid, if the others are single numbers.
+        """
+        quantities = quantities or (*self.fields, *self.scope.unknown_fields)
+        export(check_output(path), [*map(self.quantity, quantities)], coordinates)
+
+    def plot(
+        self, /, *quantities: str | Callable, cells: bool = False, part: str = "abs", **held: Any
+    ) -> "Figure":
+        """A Matplotlib figure. That of a fit has its readings, residuals and uncertainties.
+
+        Args:
+            *quantities: Names, or functions with named arguments; by default the fields.
+            cells: Whether to show where the solver has refined.
+            part: Of a complex quantity: "abs", "real" or "imag".
+            **held: A value for each coordinate to slice at. One of them may have several.
+        """
         from jaxpinn import plots
 
-        return plots.refinement_figure(self) if cells else plots.solution_figure(self)
+        draw = plots.refinement_figure if cells else plots.solution_figure
+        return draw(self, quantities, held, part)
+
+    def animate(
+        self,
+        path: str | os.PathLike,
+        /,
+        *quantities: str | Callable,
+        fps: float = 10,
+        part: str = "abs",
+        **held: Any,
+    ) -> None:
+        """Write a film: a GIF, WebP or APNG file or, with FFmpeg, a video such as MP4.
+
+        The arguments are those of `plot`. It runs through time, or through the values of the one
+        coordinate that is given several, at `fps` frames a second.
+        """
+        from jaxpinn import plots
+
+        target = check_output(path, plots.animation_suffixes(path))
+        with written(target) as draft:
+            named = draft.with_suffix(target.suffix.lower())  # writers go by the suffix
+            plots.animate(self, named, quantities, held, part, fps)
+            named.replace(draft)
+
+    def quantity(self, what: Named) -> Quantity:
+        """What a name or a function means here. Only names are kept, since a closure may change."""
+        if what is None and len(self.fields) > 1 and "u" not in self.fields:
+            raise InputError(f"Name the field to evaluate, one of {self.fields}.")
+        if what is None:
+            what = self.fields[0] if len(self.fields) == 1 else "u"
+        if not isinstance(what, str):
+            return Quantity(self.scope, self._model, self.snapshot, what)
+        if what not in self._quantities:
+            self._quantities[what] = Quantity(self.scope, self._model, self.snapshot, what)
+        return self._quantities[what]
 
     def save(self, path: str | os.PathLike) -> None:
         """Write a folder that `load` reads.
@@ -159,52 +220,3 @@ class Solution:
             raise InputError(f"The law {name} takes {field} alone; got {list(given)}.")
         assert isinstance(self.snapshot, Mosaic)
         return self.snapshot.sheets[0].unknowns, given[field]
-
-    def _last_time(self, snapshot: Snapshot | Mosaic) -> float:
-        time = self.domain.time
-        end = snapshot.high[time]
-        return float(end) if end < self.domain.high[time] else np.inf
-
-    def _evaluator(self, name: str, snapshot: Snapshot | Mosaic) -> Callable[..., np.ndarray]:
-        size = snapshot.size if isinstance(snapshot, Snapshot) else None
-        if (name, size) not in self._evaluators:
-            is_fitted = name in self.scope.unknowns
-            expression = self.scope.derivative(name, []) if is_fitted else self.scope.lookup(name)
-            if expression.uses_normal:
-                raise InputError(f"{name} needs a boundary; name the derivative, such as u_x.")
-            self._evaluators[name, size] = (
-                Evaluator(self._model.resized(size), expression)
-                if size
-                else MosaicEvaluator(self.scope.regions, self.scope.expansions, expression)
-            )
-        return self._evaluators[name, size]
-
-    def _unneeded(self, name: str) -> dict[str, float]:
-        """Values for the coordinates that an unknown does not vary with, and so may be left out."""
-        unknown = self.scope.unknowns.get(name) or self.scope.unknowns.get(name.partition("_")[0])
-        if unknown is None or (name in self.scope.declared and name not in self.scope.unknowns):
-            return {}
-        if set(unknown.varies_with) & set(self.fields):
-            return {}
-        bounds = self.domain.bounds.items()
-        return {z: low for z, (low, _) in bounds if z not in unknown.varies_with}
-
-    def _broadcast(self, coordinates: dict[str, Any]) -> tuple[np.ndarray, ...]:
-        names = self.domain.names
-        for name in coordinates:
-            require_choice("coordinate", name, names)
-        if missing := [name for name in names if name not in coordinates]:
-            raise InputError(f"The coordinate {missing[0]} is missing; give each of {names}.")
-        try:
-            given = (np.asanyarray(coordinates[name]) for name in names)
-            real = (array.astype(float, casting="same_kind", copy=False) for array in given)
-            return np.broadcast_arrays(*(np.ma.filled(array, np.nan) for array in real))
-        except (TypeError, ValueError) as error:
-            raise InputError(f"Coordinates must be real numbers that broadcast: {error}") from None
-
-    def _refuse_beyond_bounds(self, coords: np.ndarray) -> None:
-        if (beyond := self.domain.beyond_bounds(coords)).any():
-            point = self.domain.point_text(coords[:, np.argmax(beyond)])
-            raise InputError(
-                f"The point {point} is outside {self.domain}, where nothing was solved."
-            )

@@ -135,7 +135,8 @@ def _solve(
         clock.resume(max((run.state.account for run in runs), key=lambda account: account.seconds))
 
         def solution(record: Record) -> Solution:
-            return Solution(record, seeds.setup.problem.scope, seeds.setup.model)
+            stated = seeds.setup.problem
+            return Solution(record, stated.scope, seeds.setup.model, stated.condition_terms)
 
         def on_pause() -> bool:
             records = seeds.records()
@@ -165,7 +166,7 @@ def _running(so_far: Solution) -> Solution:
 
 
 def _is_true(reply: Any) -> bool:
-    """Only a boolean counts, since a callback may return what its last call did, such as a count."""
+    """Only a boolean counts, since a lambda may return a count or a line by accident."""
     return reply is True or (getattr(reply, "dtype", None) == np.dtype(bool) and reply.all())
 
 

@@ -1,5 +1,6 @@
 """Evaluating a trained function, or any expression of it, at many points."""
 
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
@@ -18,6 +19,9 @@ from jaxpinn.models.snapshot import Snapshot
 
 BATCHES = 2**8, 2**12, 2**18  # the last is for accelerators
 
+type Columns = Mapping[str, Any]  # each point's further numbers, such as a normal's
+NO_COLUMNS: Columns = {}
+
 
 class Evaluator:
     """An expression of the network, compiled for a few batch sizes, however many points come."""
@@ -28,35 +32,45 @@ class Evaluator:
         options = compiler_options(QUICK if quickly else CAREFUL)
         self._compiled = jax.jit(self.traced, compiler_options=options)
 
-    def traced(self, params: Any, frame: Frame, constants: Any, coords: Any) -> Any:
+    def traced(
+        self, params: Any, frame: Frame, constants: Any, coords: Any, columns: Columns = NO_COLUMNS
+    ) -> Any:
         jet = self.model.jets(params, frame, coords, self.indices)
-        return self.expression.on_points(coords, jet, {}, constants)
+        return self.expression.on_points(coords, jet, columns, constants)
 
-    def in_cell(self, params: Any, frame: Frame, constants: Any, coords: np.ndarray) -> np.ndarray:
+    def in_cell(
+        self,
+        params: Any,
+        frame: Frame,
+        constants: Any,
+        coords: np.ndarray,
+        columns: Columns = NO_COLUMNS,
+    ) -> np.ndarray:
         """Values (..., points) at `coords` (coordinates, points)."""
         count = coords.shape[1]
         sizes = BATCHES if on_accelerator() else BATCHES[:2]
         size = max(size for size in sizes if count > size / 4 or size == sizes[0])
-        parts = []
-        for start in range(0, count, size):
-            chunk = coords[:, start : start + size].astype(self.model.dtype)
-            chunk = np.pad(chunk, [(0, 0), (0, size - chunk.shape[1])], "edge")
-            parts.append(np.asarray(self._compiled(params, frame, constants, chunk)))
+        given = jax.tree.map(lambda a: a.astype(self.model.dtype, copy=False), (coords, columns))
+        parts = [
+            self._compiled(params, frame, constants, *_taken(given, batch))
+            for batch in _batches(count, size)
+        ]
         return np.concatenate(parts, axis=-1)[..., :count]
 
-    def __call__(self, snapshot: Snapshot, coords: np.ndarray, time: int | None) -> np.ndarray:
+    def __call__(
+        self,
+        snapshot: Snapshot,
+        coords: np.ndarray,
+        time: int | None,
+        columns: Columns = NO_COLUMNS,
+    ) -> np.ndarray:
         """The same, with each point from the cell that holds it."""
-        owners, values = snapshot.owners(coords, time), None
-        for number in np.flatnonzero(np.bincount(owners)):
-            owned, frame = owners == number, snapshot.frames[number]
-            found = self.in_cell(
-                snapshot.params[number], frame, snapshot.constants, coords[:, owned]
-            )
-            if values is None:
-                values = np.empty((*found.shape[:-1], len(owners)), self.model.dtype)
-            values[..., owned] = found
-        assert values is not None
-        return values
+
+        def in_cell(number: int, coords: np.ndarray, columns: Columns) -> np.ndarray:
+            cell = snapshot.params[number], snapshot.frames[number], snapshot.constants
+            return self.in_cell(*cell, coords, columns)
+
+        return _by_owner(in_cell, snapshot.owners(coords, time), coords, columns)
 
 
 class MosaicEvaluator:
@@ -64,27 +78,61 @@ class MosaicEvaluator:
 
     def __init__(self, shapes: Regions, expansions: Expansions, expression: Expression) -> None:
         self.shapes, self.expansions, self.expression = shapes, expansions, expression
-        self._compiled = jax.jit(self._traced, static_argnums=0)
+        self._compiled = jax.jit(self.traced, static_argnums=0)
 
-    def __call__(self, mosaic: Mosaic, coords: np.ndarray, time: int | None) -> np.ndarray:
-        owners, values = mosaic.owners(coords, time), np.empty(coords.shape[1])
-        for number in np.flatnonzero(np.bincount(owners)):
-            own, sheet = np.flatnonzero(owners == number), mosaic.sheets[number]
-            cells = sheet.mesh.owners(self.shapes, coords[:, own])
-            size = BATCHES[len(own) > BATCHES[0]]
-            for start in range(0, len(own), size):
-                part = np.arange(start, start + size).clip(max=len(own) - 1)
-                given = sheet.weights[cells[part]], sheet.mesh.frames[cells[part]], sheet.unknowns
-                points = coords[:, own[part]]
-                values[own[part]] = self._compiled(sheet.degree, *given, mosaic.constants, points)
-        return values
+    def __call__(
+        self, mosaic: Mosaic, coords: np.ndarray, time: int | None, columns: Columns = NO_COLUMNS
+    ) -> np.ndarray:
+        def on_sheet(number: int, coords: np.ndarray, columns: Columns) -> np.ndarray:
+            sheet, mesh = mosaic.sheets[number], mosaic.sheets[number].mesh
+            cells, parts = mesh.owners(self.shapes, coords), []
+            for batch in _batches(len(cells), BATCHES[len(cells) > BATCHES[0]]):
+                given = sheet.weights[cells[batch]], mesh.frames[cells[batch]], sheet.unknowns
+                points = _taken((coords, columns), batch)
+                parts.append(
+                    np.asarray(self._compiled(sheet.degree, *given, mosaic.constants, *points))
+                )
+            return np.concatenate(parts)[: len(cells)]
 
-    def _traced(
-        self, degree: int, weights: Any, frames: Any, unknowns: Any, constants: Any, coords: Any
+        return _by_owner(on_sheet, mosaic.owners(coords, time), coords, columns)
+
+    def traced(
+        self,
+        degree: int,
+        weights: Any,
+        frames: Any,
+        unknowns: Any,
+        constants: Any,
+        coords: Any,
+        columns: Columns = NO_COLUMNS,
     ) -> jax.Array:
         centres, halves = frames[:, 0].T, frames[:, 1].T
         network, indices = FrozenNetwork(len(coords), degree), sorted(self.expression.indices)
         jet = network.jets(weights, (coords - centres) / halves, halves, indices, jnp)
         fitted = zip(indices, self.expansions.jets(unknowns, coords, indices, jnp), strict=True)
         jet = {i: jnp.vstack([*[jet[i]] * (len(self.shapes) or 1), rows]) for i, rows in fitted}
-        return self.expression.on_points(coords, jet, {}, constants)
+        return self.expression.on_points(coords, jet, columns, constants)
+
+
+def groups(owners: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each number among the owners, with the places where it stands."""
+    counts, order = np.bincount(owners), np.argsort(owners, kind="stable")
+    ends = np.cumsum(counts)
+    return ((int(n), order[ends[n] - counts[n] : ends[n]]) for n in np.flatnonzero(counts))
+
+
+def _by_owner(evaluate: Callable[..., np.ndarray], owners: np.ndarray, *given: Any) -> np.ndarray:
+    numbers, places = zip(*groups(owners), strict=True)
+    parts = [evaluate(n, *_taken(given, own)) for n, own in zip(numbers, places, strict=True)]
+    values = np.empty((*parts[0].shape[:-1], len(owners)), parts[0].dtype)
+    values[..., np.concatenate(places)] = np.concatenate(parts, axis=-1)
+    return values
+
+
+def _batches(count: int, size: int) -> Iterator[np.ndarray]:
+    """The numbers of the points in each. The last is padded with the last point."""
+    return (np.arange(at, at + size).clip(max=count - 1) for at in range(0, count, size))
+
+
+def _taken(arrays: Any, points: np.ndarray) -> Any:
+    return jax.tree.map(lambda array: array.take(points, axis=-1), arrays)

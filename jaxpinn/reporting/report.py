@@ -4,6 +4,7 @@ import json
 import math
 import platform
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,6 @@ import numpy as np
 from jaxpinn import __version__, accuracy
 from jaxpinn.errors import StorageError
 from jaxpinn.estimators.results import STATUSES
-from jaxpinn.geometry import grid
 from jaxpinn.io.workdir import HISTORY, PLOTS, RESULT, Workdir
 
 if TYPE_CHECKING:
@@ -30,9 +30,9 @@ def write(solution: "Solution", workdir: Workdir, plots: bool) -> dict[str, Any]
         from jaxpinn.plots import save_all
 
         constants = solution.record.identity["constants"]
-        exact = accuracy.reference(solution, grid(solution.domain), constants)
+        reference = partial(accuracy.reference, solution, constants=constants)
         try:
-            save_all(solution, exact, workdir.path / PLOTS)
+            save_all(solution, reference, workdir.path / PLOTS)
         except OSError as error:
             raise StorageError.at(workdir.path / PLOTS, error) from error
     return result

@@ -1,0 +1,87 @@
+"""A quantity as a pure JAX function."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxpinn.autodiff.primitive import Operation
+from jaxpinn.autodiff.tracing import dependence
+from jaxpinn.backend.devices import precision
+from jaxpinn.errors import InputError, finite_number, require_choice
+from jaxpinn.models.lookup import Lookup, MosaicLookup, SnapshotLookup
+from jaxpinn.models.mosaic import Mosaic
+from jaxpinn.pde.unknowns import law_value
+from jaxpinn.quantities.coordinates import points_of
+from jaxpinn.quantities.quantity import Quantity
+
+
+def function_of(quantity: Quantity, held: Mapping[str, Any]) -> Callable[..., jax.Array]:
+    """Of the coordinates that it varies with and that are not `held`. A law is one of its field."""
+    quantity.refuse_normals()
+    if quantity.name in quantity.scope.laws:
+        return _law(quantity, held)
+    domain, unneeded = quantity.domain, quantity.unneeded
+    fixed = unneeded | {
+        name: finite_number(f"The coordinate {name}", z) for name, z in held.items()
+    }
+    points_of(domain, fixed)
+    evaluate = partial(_lookup(quantity), anywhere=bool(unneeded))
+    operation = Operation(evaluate, quantity.expression, quantity.model.dtype, quantity.is_complex)
+    may_jump = _may_jump(quantity)
+
+    def function(given: Mapping[str, Any]) -> jax.Array:
+        values = operation(*({**fixed, **given}[name] for name in domain.names))
+        # This changes no value, but shows a problem that uses it that it may have a step.
+        return jnp.where(jnp.isnan(values), -values, values) if may_jump else values
+
+    return _signed(function, quantity.name, [name for name in domain.names if name not in fixed])
+
+
+def _law(law: Quantity, held: Mapping[str, Any]) -> Callable[..., jax.Array]:
+    scope, field = law.scope, law.scope.laws[law.name]
+    if held:
+        raise InputError(f"The law {law.name} is a function of {field} alone; got {list(held)}.")
+    assert isinstance(law.snapshot, Mosaic)
+    numbers = law.snapshot.sheets[0].unknowns[scope.coefficients_of(law.name)].tolist()
+
+    def function(given: Mapping[str, Any]) -> jax.Array:
+        argument = jnp.asarray(given[field], jnp.result_type(float))
+        return scope.unknowns[law.name].confined(law_value(argument, *numbers))
+
+    return _signed(function, law.name, [field])
+
+
+def _lookup(quantity: Quantity) -> Lookup:
+    if isinstance(snapshot := quantity.snapshot, Mosaic):
+        return MosaicLookup(quantity.scope.regions, quantity.scope.expansions, snapshot)
+    return SnapshotLookup(quantity.domain, quantity.model, snapshot)
+
+
+def _may_jump(quantity: Quantity) -> bool:
+    """As it does between regions, or through a comparison in a definition."""
+    with precision(quantity.model.dtype):
+        point = quantity.scope.blank_point(quantity.expression)
+        jaxpr = jax.make_jaxpr(quantity.expression.evaluate)(point)
+    return bool(dependence.together(dependence.reads(jaxpr, range(len(jaxpr.invars)))).abruptly)
+
+
+def _signed(function: Callable, name: str, arguments: Sequence[str]) -> Callable[..., jax.Array]:
+    """With a signature, from which a problem reads what to pass."""
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    signature = inspect.Signature([inspect.Parameter(each, kind) for each in arguments])
+
+    def signed(*values: Any, **named: Any) -> jax.Array:
+        for key in named:
+            require_choice(f"argument of {name}:", key, arguments)
+        try:
+            given = signature.bind(*values, **named).arguments
+        except TypeError as error:
+            raise InputError(f"{name} takes ({', '.join(arguments)}): {error}.") from None
+        return function(given)
+
+    signed.__signature__, signed.__name__ = signature, name.partition("(")[0]  # type: ignore[attr-defined]
+    return signed
