@@ -36,8 +36,8 @@ def load(
 ) -> Solution:
     """Read a workdir or a saved solution; this runs no stored code.
 
-    Pass the `problem` if it is your own and has an ansatz (or you want its definitions), and the
-    `network` if it is not the built-in MLP. One that does not match is refused.
+    Pass the `problem` if it is your own and has an ansatz (or you want its definitions or its
+    readings), and the `network` if it is not the built-in MLP. One that does not match is refused.
     """
     record = read_record(path)
     with precision(record.identity["dtype"]):
@@ -49,7 +49,7 @@ def load(
         model = _model(record, problem.scope, network, path)
         if not is_proven(record.identity["problem"], described):
             record = _judged(record, problem, network, path)
-        return Solution(record, problem.scope, model)
+        return Solution(record, problem.scope, model, problem.condition_terms)
 
 
 def _saved_scope(record: Record, path: str | os.PathLike) -> Scope:
