@@ -17,6 +17,7 @@ nav:
   - index.md
   - problems.md
   - inverse.md
+  - answers.md
   - cells.md
   - methods.md
   - verdict.md
