@@ -13,6 +13,7 @@ from scipy.integrate import quad
 
 import jaxpinn as jp
 from jaxpinn.cli import main
+from jaxpinn.pde.scope import Scope
 from jaxpinn.plots.losses import loss_figure
 
 PLATE = jp.Box(x=(-1, 2), y=(-1, 1)) - jp.Ball(0.3, x=0, y=0).named("hole")
@@ -271,3 +272,21 @@ def test_slabs_with_an_ansatz(heat):
     np.testing.assert_allclose(flows, -pi * exact_heat(0.5, TIMES), 1e-5)
     *_, training, slabs = loss_figure(solution).axes[0].lines
     assert max(slabs.get_ydata()) < min(training.get_ydata())
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not hasattr(Scope, "shown_fields"), reason="needs complex fields")
+def test_complex_values_are_carried_everywhere(rod, tmp_path):
+    conditions = [jp.Dirichlet(0, at="boundary"), jp.Dirichlet(rod.function(t=0), at={"t": 0})]
+    problem = jp.Problem(
+        lambda h_t, h_xx: 1j * h_t + h_xx / 10, rod.domain, conditions, fields={"h": complex}
+    )
+    wave, phase = jp.solve(problem, stop_at=1e-7), np.exp(-0.1j * pi**2)
+    assert wave(x=0.5, t=1) == pytest.approx(phase)
+    assert wave.integrate(t=1) == pytest.approx(2 / pi * phase)
+    assert complex(jax.jacfwd(wave.function())(0.0, 1.0)) == pytest.approx(pi * phase, 1e-5)
+    assert np.isnan(wave.function()(2, 0).imag)
+    (line,) = wave.plot(part="imag", t=1).axes[0].lines
+    assert line.get_ydata().min() == pytest.approx(phase.imag)
+    wave.export(path := tmp_path / "h.npz", x=0.5, t=1)
+    assert np.load(path)["h_imag"] == pytest.approx(phase.imag)

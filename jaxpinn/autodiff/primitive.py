@@ -23,7 +23,7 @@ solution_p = Primitive("jaxpinn_solution")
 
 @dataclass(frozen=True, eq=False, repr=False)  # it shows its address, so no digest trusts it
 class Operation:
-    """`evaluate` gives any expression's values at (coordinates, points), in the precision `dtype`."""
+    """`evaluate` gives any expression at (coordinates, points), in the precision `dtype`."""
 
     evaluate: Callable[[Expression, jax.Array], jax.Array]
     expression: Expression

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxpinn.errors import InputError
+from jaxpinn.models.mosaic import Mosaic
 from jaxpinn.plots.canvas import Figure, Panel, figure_of
 from jaxpinn.plots.readings import (
     Sample,
@@ -40,7 +41,8 @@ def solution_figure(
     for quantity in quantities or usual:
         shown = Shown(solution.quantity(quantity), part)
         names = shown.quantity.varies_with or solution.domain.names
-        if shown.name in scope.laws and not (quantities and held):
+        is_law = shown.name in scope.laws and isinstance(solution.snapshot, Mosaic)
+        if is_law and not (quantities and held):
             rows.append([partial(draw_law, solution=solution, name=shown.name)])
         elif quantities or set(names) - set(held) or shown.name in solution.fields:
             rows += _rows(solution, shown, views_of(solution, names, held), is_sliced=bool(held))
