@@ -49,7 +49,7 @@ class Solution:
         self, record: Record, scope: Scope, model: Model, terms: Sequence[Term] = ()
     ) -> None:
         self.record, self.scope, self._model = record, scope, model
-        self.domain, self.fields = scope.domain, getattr(scope, "shown_fields", scope.fields)
+        self.domain, self.fields = scope.domain, scope.shown_fields
         self.status, self.message = record.verdict.status, record.verdict.message
         self.estimated_error = record.verdict.estimated_error
         self.residuals = record.verdict.residuals

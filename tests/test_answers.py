@@ -13,7 +13,6 @@ from scipy.integrate import quad
 
 import jaxpinn as jp
 from jaxpinn.cli import main
-from jaxpinn.pde.scope import Scope
 from jaxpinn.plots.losses import loss_figure
 
 PLATE = jp.Box(x=(-1, 2), y=(-1, 1)) - jp.Ball(0.3, x=0, y=0).named("hole")
@@ -77,6 +76,8 @@ def test_integrals_at_many_times_and_over_time(rod, fit):
     np.testing.assert_allclose(rod.integrate("u", t=TIMES), 2 / pi * peaks, 1e-8)
     np.testing.assert_allclose(rod.integrate("u_n", at="boundary", t=TIMES), -2 * pi * peaks, 1e-6)
     assert rod.integrate(at={"t": 0}) == pytest.approx(2 / pi, 1e-8)
+    lost = rod.integrate(lambda k, u_n: -k * u_n, at={"x": 1, "t": (0, 0.5)})
+    assert lost == pytest.approx((1 - exact_heat(0.5, 0.5)) / pi, 1e-7)
     rate = fit.constants["a"]
     assert fit.integrate() == pytest.approx((1 - np.exp(-2 * rate)) / rate, 1e-6)
 
@@ -275,7 +276,6 @@ def test_slabs_with_an_ansatz(heat):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not hasattr(Scope, "shown_fields"), reason="needs complex fields")
 def test_complex_values_are_carried_everywhere(rod, tmp_path):
     conditions = [jp.Dirichlet(0, at="boundary"), jp.Dirichlet(rod.function(t=0), at={"t": 0})]
     problem = jp.Problem(
