@@ -16,7 +16,7 @@ class Emphasising:
 
     Noise bends the equation in proportion to λ². A mesh whose defect is δ favours the unknowns that
     it resolves best, in proportion to δ² / λ². So λ falls to `balance` √δ, where both are like δ,
-    and further if the residual that the readings' pull leaves is above a tenth of δ.
+    and further if the residual that the readings' pull leaves is above half of δ.
     """
 
     first: float = 50.0  # times the root of the number of cells, as are the next two
@@ -34,12 +34,11 @@ class Emphasising:
     def following(self, found: Posterior) -> Emphasis:
         (pull, defect), scale = found.strain, len(found.system.points.mesh) ** 0.5
         weight = found.emphasis.weight
-        balanced = min(self.balance * defect**0.5, weight * (defect / (pull + 1e-300) / 10) ** 0.5)
+        balanced = min(self.balance * defect**0.5, weight * (defect / (pull + 1e-300) / 2) ** 0.5)
         has_ripples = found.statement.is_smoothed or found.statement.fits_functions
         rounding = scale * (self.least_open if found.statement.is_open else self.least)
         rounding = max(rounding, self.least_smoothed * has_ripples)
         least = max(self.coarse * found.system.ripple**2, rounding, weight / self.fall)
-        least = max(least, self.balance**2 * defect * (not found.statement.is_open))
         weight = min(max(balanced, least), self.first * scale)
         return Emphasis(weight, found.noises, found.smoothing)
 

@@ -78,9 +78,11 @@ class Weighted:
                 pairs, traces, degrees = seams[index]
                 rows = len(self.jump_degrees) + np.arange(len(pairs) * len(degrees))
                 self.jump_degrees = np.append(self.jump_degrees, np.tile(degrees, len(pairs)))
-                weights = self.scaling.of_jump(
-                    points.grid, field, index, axis, pairs
-                ) * points.trust[pairs].min(axis=1)
+                weights = self.scaling.of_jump(points.grid, field, index, axis, pairs)
+                weights *= points.trust[pairs].min(axis=1)
+                centres, halves = points.mesh.frames[pairs[:, 0], :, axis].T
+                for plane in points.statement.supports(axis, field, index[axis]):
+                    weights *= np.abs(centres + halves - plane) > 1e-3 * halves
                 for cells, trace, sign in zip(pairs.T, traces, (1, -1), strict=True):
                     entries = (sign * weights[:, None, None] * trace).reshape(len(rows), -1)
                     cells = np.repeat(cells, len(degrees))

@@ -1,6 +1,7 @@
 """What a problem asks of any mesh: its terms, and which derivatives must be continuous."""
 
 import math
+from collections import Counter
 from functools import cached_property
 
 import numpy as np
@@ -137,6 +138,25 @@ class Statement:
         if breaks_of not in self.setup.findings:
             self.setup.findings[breaks_of] = breaks_of(self.problem)
         return self.setup.findings[breaks_of]
+
+    def supports(self, axis: int, field: int, order: int) -> list[float]:
+        """The inner planes on which a field's derivative may jump, since a condition holds it.
+
+        Each such condition acts as a support under a beam does, and frees the highest derivative
+        that is still continuous. That is only if the boundary has all the conditions that it needs.
+        """
+        name, (low, high) = self.problem.fields[field], self.domain.bounds[self.domain.names[axis]]
+        planes = Counter(
+            face.fixed[axis]
+            for term in self.terms
+            if type(term.support) is OnFaces and {f for f, _ in term.expression.reads} == {name}
+            for face in term.support.faces * len(term.names)
+            if list(face.fixed) == [axis] and not face.spans and low < face.fixed[axis] < high
+        )
+        if not planes or axis == self.domain.time or self.problem.fits or shortage(self.problem):
+            return []
+        count = sum(number == field for number, _ in self.continuous(axis))
+        return [z for z, held in planes.items() if order >= max(count - held, held)]
 
     @cached_property
     def root(self) -> Tree:
