@@ -45,6 +45,20 @@ GROUPS: dict[str, dict[str, dict[str, Any]]] = {
         for seconds, names in PLANES.items()
         for name in names
     },
+    "fits": {
+        **{
+            name: {"case": f"fits.{name}", "seconds": 60}
+            for name in ("epidemic", "lorenz", "shock_viscosity", "conductivity")
+        },
+        **{
+            f"cooling_rod, {count} readings": {
+                "case": "fits.cooling_rod",
+                "count": count,
+                "seconds": 60,
+            }
+            for count in (10**4, 10**5, 10**6)
+        },
+    },
     "thin": {"thin_shock": {"case": "plain.thin_shock", "seconds": 60}},
     "further": {
         **{name: {"case": f"further.{name}", "seconds": 60} for name in FURTHER},

@@ -35,9 +35,8 @@ class Emphasising:
         (pull, defect), scale = found.strain, len(found.system.points.mesh) ** 0.5
         weight = found.emphasis.weight
         balanced = min(self.balance * defect**0.5, weight * (defect / (pull + 1e-300) / 2) ** 0.5)
-        has_ripples = found.statement.is_smoothed or found.statement.fits_functions
         rounding = scale * (self.least_open if found.statement.is_open else self.least)
-        rounding = max(rounding, self.least_smoothed * has_ripples)
+        rounding = max(rounding, self.least_smoothed * found.statement.has_ripples)
         least = max(self.coarse * found.system.ripple**2, rounding, weight / self.fall)
         weight = min(max(balanced, least), self.first * scale)
         return Emphasis(weight, found.noises, found.smoothing)

@@ -27,19 +27,22 @@ class FitError(NamedTuple):
 
 
 def fit_error(posterior: Posterior, found: Indicators, coarser: np.ndarray | None) -> FitError:
-    """The error of solving has that of the mesh, and the pull of the readings on the equation.
+    """An unknown's error is the step that the readings would take it, if the solver were exact.
 
-    Those two can cancel in an unknown, so a share of its change from a `coarser` fit counts too.
+    That is a linearisation, so a share of its change from a `coarser` fit counts too.
     """
     fitted, reduced, system = posterior.fitted, posterior.reduced, posterior.system
-    error, factor = error_in_weights(posterior.forward, found)
-    strain, shift = system.stated_residual, system.times(error)
-    shift[system.stated] = 0
-    if posterior.forward is fitted.solved:
-        error += least_squares(system, fitted.solved.inverse, strain, 0, 0.05).step
-    slope = reduced.columns @ (system.residual + strain + shift) + fitted.prior**2 * reduced.values
+    error, factor = error_in_weights(forward := posterior.forward, found)
+    if forward is fitted.solved:
+        error += least_squares(system, forward.inverse, system.stated_residual, 0, 0.05).step
+    misfit = forward.system.residual - system.times(error)
+    misfit[system.stated] = (
+        0 if system.points.statement.readings else system.residual[system.stated]
+    )
+    slope = reduced.columns @ misfit + fitted.prior**2 * reduced.values
     missed = -posterior.spread.T @ (posterior.spread @ (slope * ~fitted.is_bound))
-    tally = tally_of(fitted.solved, found, error + np.tensordot(missed, reduced.moves, 1), factor)
+    solved = fitted.solved._replace(system=forward.system)
+    tally = tally_of(solved, found, error - np.tensordot(missed, reduced.moves, 1), factor)
 
     def squares(changes: np.ndarray) -> np.ndarray:
         moves = on_grid(system, changes)[1]

@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from jaxpinn.linalg.conjugate_gradients import least_squares
+from jaxpinn.linalg.conjugate_gradients import Step, least_squares
+from jaxpinn.linalg.mesh_system import Inverse
 from jaxpinn.loss.mesh_points import Kind
 from jaxpinn.optimisers.mesh_fit import Fitted
 from jaxpinn.optimisers.mesh_newton import Solved
@@ -30,18 +31,30 @@ class Posterior:
         self.read, self.smoothed = np.split(self.read, [len(self._columns)])
 
     @cached_property
-    def forward(self) -> Solved:
-        """With factors that leave out the readings, unless those stand in for a condition."""
-        if self.statement.is_open or not self.statement.readings:
-            return self.fitted.solved
-        return self.fitted.solved._replace(inverse=self.system.factorised(stated_only=True))
+    def _released(self) -> tuple[Inverse, Step]:
+        """The step that the readings prevent, unless they stand in for a condition."""
+        system, inverse = self.system, self.fitted.solved.inverse
+        if self.statement.readings and not self.statement.is_open:
+            inverse = system.factorised(stated_only=True)
+        return inverse, least_squares(system, inverse, system.stated_residual, 0, 1e-6, 0.1)
 
-    @cached_property
+    @property
     def strain(self) -> tuple[float, float]:
         """The stated rows' residual, in two parts: the readings' pull, and the mesh's defect."""
-        system = self.system
-        found = least_squares(system, self.forward.inverse, system.stated_residual, 0, 1e-6, 0.1)
-        return float(found.gain), float(np.linalg.norm(found.rest[system.stated]))
+        found = self._released[1]
+        return float(found.gain), float(np.linalg.norm(found.rest[self.system.stated]))
+
+    @cached_property
+    def forward(self) -> Solved:
+        """The fields that these unknowns give with no pull, if that is within one step."""
+        (inverse, found), solved = self._released, self.fitted.solved
+        if inverse is solved.inverse:
+            return solved
+        system = self.system.at(self.system.weights + found.step)
+        is_near = np.linalg.norm(system.stated_residual) < np.linalg.norm(
+            self.system.stated_residual
+        )
+        return solved._replace(system=system if is_near else self.system, inverse=inverse)
 
     def directions(self, prior: np.ndarray, deviation: float) -> tuple[np.ndarray, np.ndarray]:
         """Changes of the coefficients: independent ones of one deviation, and the free ones."""

@@ -98,8 +98,11 @@ def _cause(found: ErrorEstimate, tolerance: float) -> str:
 
 def weakly_determined(name: str, share: float) -> list[str]:
     """A sentence for an unknown whose relative standard error is worth one."""
-    percent = np.format_float_positional(100 * share, 2, fractional=False, trim="-")
-    return [f"The data determine {name} only to within {percent}%."] * bool(share > WEAK)
+    return [f"The data determine {name} only to within {percent(share)}."] * bool(share > WEAK)
+
+
+def percent(share: float) -> str:
+    return f"{np.format_float_positional(100 * share, 2, fractional=False, trim='-')}%"
 
 
 def _with_standard_errors(verdict: Verdict, found: ErrorEstimate, failed: bool) -> Verdict:

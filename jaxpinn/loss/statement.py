@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -96,6 +97,11 @@ class Statement:
         return any(unknown.varies_with for unknown in self.problem.scope.unknowns.values())
 
     @property
+    def has_ripples(self) -> bool:
+        """Whether a fit has ever finer modes that only the readings fix."""
+        return self.is_smoothed or self.fits_functions
+
+    @property
     def is_smoothed(self) -> bool:
         """Whether that condition is a whole function, which finitely many cannot fix."""
         return self.is_open and len(self.zero) > 1
@@ -150,7 +156,7 @@ class Statement:
             face.fixed[axis]
             for term in self.terms
             if type(term.support) is OnFaces and {f for f, _ in term.expression.reads} == {name}
-            for face in term.support.faces * len(term.names)
+            for face, _ in product(term.support.faces, term.names)
             if list(face.fixed) == [axis] and not face.spans and low < face.fixed[axis] < high
         )
         if not planes or axis == self.domain.time or self.problem.fits or shortage(self.problem):
@@ -160,7 +166,7 @@ class Statement:
 
     @cached_property
     def root(self) -> Tree:
-        """One leaf, to be cut at the breaks. Curved faces would miss the cells between near ones."""
+        """One leaf, to be cut at the breaks. Curved faces would miss a cell between near ones."""
         domain, found = self.domain, []
         for axis, along in enumerate(self.breaks):
             unit = (along - domain.low[axis]) / (domain.high - domain.low)[axis]

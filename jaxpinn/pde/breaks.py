@@ -36,7 +36,7 @@ def _breaks(scope: Scope, term: Term) -> Iterator[tuple[int, np.ndarray]]:
         *(f.spans for f in faces),
         *(t.grid for t in term.expression.tables),
     ):
-        yield from ((axis, np.ravel(values)) for axis, values in given.items())
+        yield from ((axis, np.array(values, ndmin=1)) for axis, values in given.items())
     point = scope.blank_point(term.expression, ["measure"])
     leaves, structure = jax.tree.flatten(point)
     numbers, jaxpr = (

@@ -7,9 +7,8 @@ import numpy as np
 from jaxpinn.adaptivity.emphasising import Emphasising
 from jaxpinn.adaptivity.first_mesh import following_readings, holding_waves
 from jaxpinn.adaptivity.meshing import Ending
-from jaxpinn.adaptivity.stopping import Stopping
 from jaxpinn.estimators.fit_error import fit_error
-from jaxpinn.estimators.fit_verdict import SLIGHT, judge_fit
+from jaxpinn.estimators.fit_verdict import Report
 from jaxpinn.estimators.posterior import Posterior
 from jaxpinn.linalg.mesh_system import System
 from jaxpinn.loss.mesh_sizes import without_gauges
@@ -24,12 +23,50 @@ from jaxpinn.training.run import Run
 
 MOST_REPEATS = 8  # of the fit on one mesh
 NEGLIGIBLE = 0.02  # of a standard error; a smaller error of solving is not worth a finer mesh
+CHEAP = 5e10  # operations, about a second's; after them a tenth of a standard error will do
 ROUNDED = 1e-11  # an error that the normal equations of a fit do not reliably improve on
 
 logger = logging.getLogger("jaxpinn")
 
 
 def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) -> Solved:
+    """The first solve holds the unknowns at their guesses. A mesh is kept until its fit settles."""
+    is_first = not run.meshing.last
+    posterior = _fitted(run, statement, goal)
+    solved, sheet = posterior.fitted.solved, _sheet(posterior.forward.system)
+    found, meshing = estimate(posterior.forward), run.meshing
+    if is_first and (finer := holding_waves(solved.system)):
+        run.state.meshing = meshing.but(tree=finer)
+        return solved
+    is_settled = solved.has_settled and Emphasising().is_settled(posterior)
+    may_repeat = meshing.repeats < MOST_REPEATS and 2 * meshing.work < affordable(run)
+    kept = {"last": sheet, "trust": solved.system.points.trust, "tree": sheet.mesh.tree}
+    if is_first or (may_repeat and not is_settled):
+        run.state.meshing = meshing.but(repeats=meshing.repeats + 1, **kept)
+        return solved
+
+    fit, error = fit_error(posterior, found, meshing.coarser), None
+    run.state.meshing = meshing = meshing.but(repeats=0, coarser=sheet.unknowns)
+    if mesh_steady.is_at_target(run):
+        forward, norms = judged(run, statement, (sheet,), fit.tally)
+        report, error = Report(fit, np.array(norms.sizes), forward, run.tolerance), forward.error
+        answer, best = report.answer(), run.state.answer
+        logger.debug("%s %s", report.errors, answer.verdict.message)
+        is_final = _is_final(run, report, is_settled)
+        # Of fits that are not yet found, the finest is the best, whatever their estimates.
+        run.state.answer = (
+            best if best and best.verdict.status == "converged" and not is_final else None
+        )
+        keep(run, answer)
+        if is_final:
+            run.state.meshing = meshing.but(base=meshing.base or sheet, ending=Ending.SPENT, **kept)
+            return solved
+    mesh_steady.refine(run, solved, found, fit.tally, error)
+    return solved
+
+
+def _fitted(run: Run, statement: Statement, goal: float) -> Posterior:
+    """It leaves the emphasis for the next fit."""
     if statement.readings and not run.meshing.last:
         run.state.meshing = run.meshing.but(tree=following_readings(statement))
     meshing, points = run.meshing, points_of(run, statement)
@@ -37,58 +74,26 @@ def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) ->
     points = points.but((meshing.last or points).unknowns, emphasis)
     steps = min(mesh_fit.MOST_STEPS, int(2 * affordable(run, late=True) / max(meshing.work, 1)))
     fitted = mesh_fit.fit(points, starts_of(run, points), goal, steps if meshing.last else 0)
-    solved, posterior = fitted.solved, Posterior(fitted)
-    found, sheet = estimate(solved), _sheet(solved.system)
-    following = Emphasising().following(posterior) if statement.readings else emphasis
+    posterior, unknowns = Posterior(fitted), fitted.solved.system.points.unknowns
     logger.debug(
-        "%d cells fit %s with %s: %s, pull %.1e, defect %.1e %.1e",
-        len(points.mesh),
-        sheet.unknowns[:4],
-        emphasis,
-        solved,
-        *posterior.strain,
-        solved.system.ripple,
+        "%d cells fit %s with %s: %s", len(points.mesh), unknowns[:4], emphasis, fitted.solved
     )
-    run.state.meshing = meshing = meshing.but(emphasis=following)
+    if statement.readings:
+        run.state.meshing = meshing.but(emphasis=Emphasising().following(posterior))
+    return posterior
 
-    if not meshing.last and (finer := holding_waves(solved.system)):
-        run.state.meshing = meshing.but(tree=finer)
-        return solved
-    is_settled = solved.has_settled and Emphasising().is_settled(posterior)
-    has_time = 2 * meshing.work < affordable(run)
-    if not meshing.last or (not is_settled and has_time and meshing.repeats < MOST_REPEATS):
-        run.state.meshing = meshing.but(
-            last=sheet, trust=points.trust, repeats=meshing.repeats + 1, tree=points.mesh.tree
-        )
-        return solved
 
-    fit, error = fit_error(posterior, found, meshing.coarser), None
-    run.state.meshing = meshing.but(repeats=0, coarser=sheet.unknowns)
-    if mesh_steady.is_at_target(run):
-        forward, norms = judged(run, statement, (sheet,), fit.tally)
-        answer, report = judge_fit(forward, fit, np.array(norms.sizes), run.tolerance)
-        logger.debug("%s %s", report.errors, answer.verdict.message)
-        best, error = run.state.answer, forward.error
-        run.state.answer = best if best and best.verdict.status == "converged" else None
-        keep(run, answer)
-        has_ripples = statement.is_smoothed or statement.fits_functions
-        is_cheap = run.state.account.flops < Stopping.patience / 50 and not has_ripples
-        is_final = (
-            report.is_within(
-                0, NEGLIGIBLE if is_cheap else SLIGHT / 2 * (1 + statement.is_smoothed)
-            )
-            and is_settled
-        )
-        is_final &= not len(fit.free) and (answer.error < run.tolerance / 3 or not is_cheap)
-        is_exact = answer.error < (run.tolerance / 100 if report.flaws else ROUNDED)
-        if is_final or (is_exact and (is_settled or answer.error < ROUNDED)):
-            run.state.answer = answer
-            run.state.meshing = run.meshing.but(
-                last=sheet, base=meshing.base or sheet, trust=points.trust, ending=Ending.SPENT
-            )
-            return solved
-    mesh_steady.refine(run, solved, found, fit.tally, error)
-    return solved
+def _is_final(run: Run, report: Report, is_settled: bool) -> bool:
+    """Whether the error of solving is nothing beside that of the noise, or of a flaw."""
+    if report.error < ROUNDED or not is_settled:
+        return report.error < ROUNDED and report.is_solved
+    if report.flaws:
+        return report.error < run.tolerance / 100 or report.is_within(0, NEGLIGIBLE)
+    if run.state.account.flops < CHEAP and not report.statement.has_ripples:
+        is_close = report.is_within(0, NEGLIGIBLE) and report.error < run.tolerance / 3
+    else:
+        is_close = report.is_within(0, report.slight / 2)
+    return is_close and (report.error < run.tolerance / 100 or not len(report.fit.free))
 
 
 def _sheet(system: System) -> Sheet:

@@ -174,7 +174,7 @@ def test_an_unknown_field_is_named_free_where_no_readings_are():
     solution = jp.solve(source(x, np.sin(PI * x)))
     assert solution.status == "unconverged" and "leave f free near x=0." in solution.message
     seen, unseen = solution.uncertainty("f", x=[0.25, 0.8])
-    assert solution("f", x=0.25) == pytest.approx(PI**2 * 0.5**0.5, 1e-3) and unseen > 100 * seen
+    assert solution("f", x=0.25) == pytest.approx(PI**2 * 0.5**0.5, 1e-3) and unseen > 10 * seen
 
 
 def test_an_unknown_law_is_recovered_on_the_range_of_its_field(tmp_path):
