@@ -92,11 +92,11 @@ def cavity() -> Case:
 
     def equations(
         u: Any, v: Any, u_x: Any, u_y: Any, v_x: Any, v_y: Any,
-        p_x: Any, p_y: Any, u_laplacian: Any, v_laplacian: Any,
+        p_x: Any, p_y: Any, u_laplacian: Any, v_laplacian: Any, nu: Any,
     ) -> tuple:  # fmt: skip
         return (
-            u * u_x + v * u_y + p_x - u_laplacian / 1000,
-            u * v_x + v * v_y + p_y - v_laplacian / 1000,
+            u * u_x + v * u_y + p_x - nu * u_laplacian,
+            u * v_x + v * v_y + p_y - nu * v_laplacian,
             u_x + v_y,
         )
 
@@ -112,7 +112,10 @@ def cavity() -> Case:
         "walls": Condition(lambda u, v: (u, v), at=[{"x": 0}, {"x": 1}, {"y": 0}]),
         "level": Dirichlet(0, at={"x": 0.5, "y": 0.5}, field="p"),
     }
-    return Case(Problem(equations, SQUARE, conditions, fields=("u", "v", "p")), error)
+    return Case(
+        Problem(equations, SQUARE, conditions, fields=("u", "v", "p"), constants={"nu": 1e-3}),
+        error,
+    )
 
 
 def membrane(end: float = 10.0) -> Case:
