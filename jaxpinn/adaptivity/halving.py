@@ -68,7 +68,7 @@ class Marching:
     residual times its share of space, over the `tolerance`. Above one it is halved, and above
     `rejected` the span is solved again.
 
-    Δt' = Δt · (`safety` / the excess that is due to time)^(1 / order), as in an ODE solver.
+    Δt' = Δt · (`safety` / the excess that is due to time)^(1.3 / degree), as in an ODE solver.
     """
 
     tolerance: float
