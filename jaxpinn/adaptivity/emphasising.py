@@ -19,7 +19,8 @@ class Emphasising:
     and further if the residual that the readings' pull leaves is above half of δ.
     """
 
-    first: float = 50.0  # times the root of the number of cells, as are the next two
+    first: tuple[float, ...] = 50.0, 500.0, 2.0  # by attempt
+    # The next two, like those, are multiplied by the root of the number of cells.
     least: float = 1e-4
     least_open: float = 1e-2  # or rounding would hide what only the readings fix
     least_smoothed: float = 0.3  # in all, or the defect would hide the ripples that they fix
@@ -28,8 +29,10 @@ class Emphasising:
     coarse: float = 5e4  # times the squared ripple: a mesh that is too coarse keeps to the readings
     drift: float = 1.15  # of a noise or of the smoothing, beyond which the fit is repeated
 
-    def begun(self, statement: Statement, cells: int) -> Emphasis:
-        return Emphasis(self.first * cells**0.5, statement.sizes_read, 0.01 * statement.is_smoothed)
+    def begun(self, statement: Statement, cells: int, attempt: int) -> Emphasis:
+        return Emphasis(
+            self.first[attempt] * cells**0.5, statement.sizes_read, 0.01 * statement.is_smoothed
+        )
 
     def following(self, found: Posterior) -> Emphasis:
         (pull, defect), scale = found.strain, len(found.system.points.mesh) ** 0.5
@@ -38,7 +41,7 @@ class Emphasising:
         rounding = scale * (self.least_open if found.statement.is_open else self.least)
         rounding = max(rounding, self.least_smoothed * found.statement.has_ripples)
         least = max(self.coarse * found.system.ripple**2, rounding, weight / self.fall)
-        weight = min(max(balanced, least), self.first * scale)
+        weight = min(max(balanced, least), max(weight, self.first[0] * scale))
         return Emphasis(weight, found.noises, found.smoothing)
 
     def is_settled(self, found: Posterior) -> bool:

@@ -9,6 +9,7 @@ from jaxpinn.loss.statement import Statement
 from jaxpinn.models.features import FrozenNetwork
 
 MOST_CELLS = {1: 256, 2: 64, 3: 8}  # by the number of coordinates
+HALVINGS = 0, 2, 1, 0  # by the coordinates of an unknown field, so that its freedom can show
 LOOKED_AT = 20_000  # readings of a column
 CLOSE = 0.1  # of a column's size
 SPARSE = 16  # times a cell's units; so few readings of an oscillation can look like noise
@@ -19,6 +20,10 @@ def following_readings(statement: Statement) -> Tree:
     """Leaves are halved until their units can follow the readings, but for the noise."""
     domain, tree, count = statement.domain, statement.root, len(statement.zero)
     network, rng = FrozenNetwork(count, statement.degree), np.random.default_rng(0)
+    series = statement.problem.scope.series
+    for _ in range(max((HALVINGS[len(each.axes)] for each in series), default=0)):
+        along = [any(axis in each.axes for each in series) for axis in range(count)]
+        tree = tree.changed(np.tile(along, (len(tree.sides), 1)))
     for column, size in zip(statement.readings, statement.sizes_read, strict=True):
         chosen = rng.permutation(len(column.values))[:LOOKED_AT]
         unit = (column.coords[:, chosen] - domain.low[:, None]) / (domain.high - domain.low)[

@@ -9,6 +9,7 @@ from jaxpinn.estimators.fit_error import FitError
 from jaxpinn.estimators.misfits import misfit_remarks
 from jaxpinn.estimators.results import Answer
 from jaxpinn.estimators.status import LINEAR, WEAK, weakly_determined
+from jaxpinn.loss.statement import Statement
 from jaxpinn.optimisers.smoothing import expansion
 from jaxpinn.pde.unknowns import law_basis
 
@@ -26,6 +27,7 @@ class Report:
         self.statement, self.scope = posterior.statement, posterior.statement.problem.scope
         self.slight = SLIGHT * (1 + self.statement.is_smoothed)  # which leaves the fit less defined
         self.flaws, self.notes = list[str](), list[str]()
+        self.is_rough = False  # whether some of the misfit is not noise
         scatter, freedom = (
             np.sqrt(np.sum([fit.scatter, fit.freedom], axis=2) / fit.tally.volume) / sizes
         )
@@ -43,23 +45,34 @@ class Report:
         self.is_solved = (
             self.is_within(tolerance, self.slight) and posterior.fitted.solved.has_settled
         )
+        self.is_solved &= forward.error <= max(LINEAR, tolerance)
         self.explains = self.is_solved
         for is_flaw, remark in (
-            misfit_remarks(posterior, max(tolerance, CLEARLY * self.error))
+            misfit_remarks(posterior, max(tolerance, CLEARLY * forward.error))
             if self.is_solved
             else ()
         ):
             (self.flaws if is_flaw else self.notes).append(remark)
-            self.explains &= not is_flaw
+            self.explains, self.is_rough = self.explains and not is_flaw, True
 
     def is_within(self, tolerance: float, share: float) -> bool:
         """Whether each error of solving is within a tolerance, or a share of that of noise."""
         return all(error <= max(tolerance, share * noise) for error, noise in self.errors.values())
 
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether it has a mark of a local minimum."""
+        posterior = self.fit.posterior
+        is_stuck = len(self.fit.free) or posterior.fitted.is_bound.any()
+        return bool(not self.explains or self.is_rough or is_stuck)
+
     def answer(self) -> Answer:
         errors, covariance, notes = self.standard_errors, self._covariance(), self.notes
         if free := [name for name, error in errors.items() if math.isinf(error)]:
             notes = [f"The data do not determine {', '.join(free)}.", *notes]
+        posterior = self.fit.posterior
+        if np.isnan(posterior.stated_noises).any() and posterior.freedoms.sum() < 0.5:
+            notes = [*notes, "No reading is left to show the noise, so they are taken as exact."]
         if not self.explains:
             errors, covariance = dict.fromkeys(errors, math.nan), math.nan * covariance
             notes = ["The fit was not found, so it has no standard errors."] * bool(errors)
@@ -159,6 +172,25 @@ class Report:
         places = coords[list(series.axes)].T
         where = [", ".join(f"{n}={z:.3g}" for n, z in zip(names, p, strict=True)) for p in places]
         return series.basis(domain.low, domain.high, coords, [zero], np)[zero], where
+
+
+def better_fit(statement: Statement, new: Answer, old: Answer | None, tolerance: float) -> Answer:
+    """The one that is found, then the likelier, and then the newer."""
+    if old is None:
+        return new
+
+    def rank(answer: Answer) -> tuple[bool, bool]:
+        is_converged = answer.verdict.status == "converged"
+        return is_converged, is_converged or answer.error < tolerance
+
+    def surprise(answer: Answer) -> float:
+        misfits = [answer.verdict.residuals.get(term.names[0], 1) for term in statement.measured]
+        return float(statement.counts_read @ np.log(np.clip(misfits, tolerance, None)))
+
+    if rank(new) != rank(old) or not any(rank(new)):
+        return new if rank(new) >= rank(old) else old
+    is_worse = surprise(new) > surprise(old) + 1 + WEAK * statement.counts_read.sum()
+    return old if is_worse else new
 
 
 def fit_at(answer: Answer, tolerance: float) -> Answer:

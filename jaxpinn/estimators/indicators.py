@@ -60,7 +60,8 @@ def indicators_of(system: System, witnesses: Sequence[Witnesses]) -> Indicators:
         is_missed = seen > UNSEEN**2 * squares
         directions[is_missed], squares = each.axes, np.maximum(squares, seen)
         unseen = max(unseen, seen.max(initial=0, where=is_missed) ** 0.5)
-        unseen = max(unseen, each.is_step * seen.max() ** 0.5 / INNER)
+        is_step = each.may_jump and not each.term  # whose place in a cell no unit would show
+        unseen = max(unseen, is_step * seen.max() ** 0.5 / INNER)
     lacking = system.by_cell(system.of_tail).sum(axis=0) / points.trust**2
     # Such residuals add up as sources do, whatever the size of their cells in a plane.
     leaks = LEAK * (np.sqrt(squares) - np.sqrt(lacking) / LEAK).clip(0)

@@ -28,14 +28,14 @@ FREE = 1e11  # an amplification above this is rounding's: something leaves the r
 def estimate(statement: Statement, mosaic: Mosaic, tally: Tally) -> ErrorEstimate:
     if tally.amplification > FREE and not statement.is_open:
         raise FloatingPointError("The problem does not determine its answer.")
-    return estimate_of(statement, tally, partial(_jets, statement, mosaic))
+    return estimate_of(statement, tally, partial(jets_of, statement, mosaic))
 
 
 def judge(
     statement: Statement, mosaic: Mosaic, found: ErrorEstimate, tolerance: float, thoroughly: bool
 ) -> Answer:
     """`thoroughly` also looks for features that are narrow in the fields, as melting is."""
-    jets = partial(_jets, statement, mosaic)
+    jets = partial(jets_of, statement, mosaic)
     is_due = thoroughly and solving_error(found) <= tolerance
     witnesses = list(witnesses_of(statement, jets)) if is_due else []
     if witnesses and reviewed(statement, mosaic, witnesses).error > tolerance:
@@ -71,7 +71,7 @@ def reviewed(statement: Statement, mosaic: Mosaic, witnesses: Sequence[Witnesses
     return ErrorEstimate(unseen, 0.0, {name: math.sqrt(each) for name, each in squares.items()})
 
 
-def _jets(
+def jets_of(
     statement: Statement, mosaic: Mosaic, indices: tuple[Index, ...], coords: np.ndarray
 ) -> np.ndarray:
     """(indices, outputs, points), where every region's outputs are those of the point's own."""

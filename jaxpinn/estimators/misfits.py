@@ -38,8 +38,6 @@ def misfit_remarks(posterior: Posterior, negligible: float) -> Iterator[tuple[bo
             False,
             f"The misfit is {posterior.excess:.3g} times sigma, which the errors allow for.",
         )
-    if np.isnan(posterior.stated_noises).any() and posterior.freedoms.sum() < 0.5:
-        yield False, "No reading is left to show the noise, so they are taken as exact."
 
 
 def _noise_share(posterior: Posterior, number: int) -> float:

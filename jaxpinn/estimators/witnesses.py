@@ -19,7 +19,7 @@ class Witnesses(NamedTuple):
     face: Face
     nodes: Nodes  # each weighs as much as the box that it stands for
     axes: np.ndarray  # by coordinate, whether the feature is narrow along it
-    is_step: bool  # in the equation, whose place within a cell no degree of units would show
+    may_jump: bool
 
 
 def stated_witnesses(statement: Statement) -> list[Witnesses]:
@@ -54,6 +54,4 @@ def witnesses_of(statement: Statement, jets: Jets | None = None) -> Iterator[Wit
             nodes = Nodes(coords, normals, volumes, volumes).taken(kept)
             shortest = boxes.sides.min(axis=1)
             axes = shortest <= shortest.min() ** 0.5
-            yield Witnesses(
-                number, face, nodes, axes | bool(face.patches), profile.may_jump and not number
-            )
+            yield Witnesses(number, face, nodes, axes | bool(face.patches), profile.may_jump)

@@ -55,7 +55,7 @@ def put_meshing(arrays: Arrays, meshing: Meshing | None) -> Json | None:
     arrays["meshing.splits"] = np.array(meshing.tree.splits, np.int8)
     _put_breaks(arrays, "meshing", meshing.tree)
     arrays |= {f"meshing.{n}": a for n in OPTIONAL if (a := getattr(meshing, n)) is not None}
-    plain = "constants", "work", "solved", "step", "cause", "repeats", "enough"
+    plain = "constants", "work", "solved", "step", "cause", "attempt", "repeats", "enough"
     emphasis = meshing.emphasis and meshing.emphasis._replace(
         noises=meshing.emphasis.noises.tolist()
     )

@@ -19,25 +19,27 @@ from jaxpinn.pde.breaks import breaks_of
 from jaxpinn.pde.diagnosis import shortage
 from jaxpinn.pde.supports import Between, Integrated, OnFaces, OppositeSides, Readings
 from jaxpinn.pde.terms import Term
+from jaxpinn.pde.viscosity import viscous_equation
 
 MOST_WEIGHTS = 600  # of a cell, whose work grows as their cube
 MOST_BREAKS = {1: 4096, 2: 256, 3: 32}  # along an axis, by the number of coordinates
 
 
 class Statement:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, is_viscous: bool = False) -> None:
+        self.is_viscous = is_viscous
         self.setup, self.problem = setup, (problem := setup.problem)
         self.domain, self.shapes = problem.domain, problem.scope.regions
         self.time = self.domain.time if setup.formulation.carried else None  # if it is marched
 
         def compiled(number: int, term: Term) -> Pointwise:
             """Those of an earlier solve with other constants will do."""
-            key = Pointwise, number
+            key = Pointwise, number, is_viscous
             return setup.programs.setdefault(key, Pointwise(problem.scope, term, not number))
 
         stated = setup.formulation.conditions
         self.terms = [
-            problem.interior,
+            viscous_equation(problem) if is_viscous else problem.interior,
             *(t for t in stated if isinstance(t.support, OnFaces | Integrated)),
         ]
         self.equation, *self.conditions = map(compiled, range(len(self.terms)), self.terms)
@@ -67,7 +69,7 @@ class Statement:
     @cached_property
     def orders(self) -> np.ndarray:
         """Of each field's highest derivative in the equation."""
-        reads = self.problem.interior.expression.reads
+        reads = self.terms[0].expression.reads
         orders = [[sum(i) for name, i in reads if name == field] for field in self.problem.fields]
         return np.array([max(each, default=0) for each in orders])
 
@@ -132,7 +134,7 @@ class Statement:
 
     def continuous(self, axis: int) -> list[tuple[int, Index]]:
         """Each field's derivatives along an axis below the equation's order, by its number."""
-        reads, least = self.problem.interior.expression.reads, int(axis in self.periodic)
+        reads, least = self.terms[0].expression.reads, int(axis in self.periodic)
         return [
             (number, shift(self.zero, axis, order))
             for number, field in enumerate(self.problem.fields)

@@ -22,6 +22,7 @@ from jaxpinn.loss.statement import Statement
 from jaxpinn.models.mosaic import Mosaic
 from jaxpinn.models.snapshot import Snapshot
 from jaxpinn.pde.supports import weighted
+from jaxpinn.pde.viscosity import VISCOSITY
 from jaxpinn.training import costs, rehearsal
 from jaxpinn.training.run import Run
 
@@ -147,6 +148,8 @@ def _judged(run: Run, partition: Partition) -> tuple[ErrorEstimate, Answer]:
 
 def _judge_stored_mosaic(run: Run, answer: Answer, mosaic: Mosaic) -> bool:
     """Its estimate stands if its residuals do."""
+    if run.state.meshing and VISCOSITY in run.state.meshing.constants:  # its residual shows nothing
+        return True
     statement = Statement(run.setup)
     found = reviewed(statement, mosaic, stated_witnesses(statement))
     if statement.problem.fits:

@@ -6,9 +6,9 @@ import numpy as np
 
 from jaxpinn.adaptivity.emphasising import Emphasising
 from jaxpinn.adaptivity.first_mesh import following_readings, holding_waves
-from jaxpinn.adaptivity.meshing import Ending
+from jaxpinn.adaptivity.meshing import Ending, Meshing
 from jaxpinn.estimators.fit_error import fit_error
-from jaxpinn.estimators.fit_verdict import Report
+from jaxpinn.estimators.fit_verdict import Report, better_fit
 from jaxpinn.estimators.posterior import Posterior
 from jaxpinn.linalg.mesh_system import System
 from jaxpinn.loss.mesh_sizes import without_gauges
@@ -17,13 +17,14 @@ from jaxpinn.models.mosaic import Sheet
 from jaxpinn.optimisers import mesh_fit
 from jaxpinn.optimisers.mesh_newton import Solved
 from jaxpinn.training import mesh_steady
-from jaxpinn.training.mesh_solving import Estimator, affordable, judged, keep, points_of, starts_of
+from jaxpinn.training.mesh_solving import UNIT, Estimator, affordable, judged, points_of, starts_of
 from jaxpinn.training.mesh_steady import next_goal as next_goal
 from jaxpinn.training.run import Run
 
 MOST_REPEATS = 8  # of the fit on one mesh
 NEGLIGIBLE = 0.02  # of a standard error; a smaller error of solving is not worth a finer mesh
 CHEAP = 5e10  # operations, about a second's; after them a tenth of a standard error will do
+FINE = 1e-6  # a defect with which the mesh is not why a fit is unsettled
 ROUNDED = 1e-11  # an error that the normal equations of a fit do not reliably improve on
 
 logger = logging.getLogger("jaxpinn")
@@ -50,19 +51,29 @@ def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) ->
     if mesh_steady.is_at_target(run):
         forward, norms = judged(run, statement, (sheet,), fit.tally)
         report, error = Report(fit, np.array(norms.sizes), forward, run.tolerance), forward.error
-        answer, best = report.answer(), run.state.answer
-        logger.debug("%s %s", report.errors, answer.verdict.message)
-        is_final = _is_final(run, report, is_settled)
-        # Of fits that are not yet found, the finest is the best, whatever their estimates.
-        run.state.answer = (
-            best if best and best.verdict.status == "converged" and not is_final else None
-        )
-        keep(run, answer)
-        if is_final:
+        logger.debug("%s %s", report.errors, (answer := report.answer()).verdict.message)
+        run.state.answer = better_fit(statement, answer, run.state.answer, run.tolerance)
+        if _is_final(run, report, is_settled):
             run.state.meshing = meshing.but(base=meshing.base or sheet, ending=Ending.SPENT, **kept)
-            return solved
-    mesh_steady.refine(run, solved, found, fit.tally, error)
+        else:
+            mesh_steady.refine(run, solved, found, fit.tally, error)
+        is_stuck = not report.is_solved and len(meshing.levels) > 2 and posterior.strain[1] < FINE
+        if report.is_doubtful and (is_stuck or run.meshing.ending is not Ending.NOT_YET):
+            _try_again(run, statement)
+    else:
+        mesh_steady.refine(run, solved, found, fit.tally, error)
     return solved
+
+
+def _try_again(run: Run, statement: Statement) -> None:
+    """From the guesses, with another weight on the readings, if that is affordable."""
+    meshing, spent = run.meshing, run.state.account.flops / UNIT.flops
+    is_due = statement.readings and meshing.attempt + 1 < len(Emphasising().first)
+    is_found = run.state.answer and run.state.answer.verdict.status == "converged"
+    if is_due and spent < min(affordable(run), 3 * CHEAP / UNIT.flops if is_found else np.inf):
+        run.state.meshing = Meshing(statement.root, meshing.constants, attempt=meshing.attempt + 1)
+    elif is_found:
+        run.state.meshing = meshing.but(ending=Ending.SPENT)
 
 
 def _fitted(run: Run, statement: Statement, goal: float) -> Posterior:
@@ -70,7 +81,7 @@ def _fitted(run: Run, statement: Statement, goal: float) -> Posterior:
     if statement.readings and not run.meshing.last:
         run.state.meshing = run.meshing.but(tree=following_readings(statement))
     meshing, points = run.meshing, points_of(run, statement)
-    emphasis = meshing.emphasis or Emphasising().begun(statement, len(points.mesh))
+    emphasis = meshing.emphasis or Emphasising().begun(statement, len(points.mesh), meshing.attempt)
     points = points.but((meshing.last or points).unknowns, emphasis)
     steps = min(mesh_fit.MOST_STEPS, int(2 * affordable(run, late=True) / max(meshing.work, 1)))
     fitted = mesh_fit.fit(points, starts_of(run, points), goal, steps if meshing.last else 0)

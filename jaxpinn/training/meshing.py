@@ -1,6 +1,8 @@
 """The adaptive loop on a mesh: solve, estimate, mark and refine, with all its cells at once."""
 
+import functools
 import logging
+from types import ModuleType
 
 import numpy as np
 
@@ -13,7 +15,8 @@ from jaxpinn.estimators.witnesses import stated_witnesses
 from jaxpinn.loss.pointwise import DIFFUSION
 from jaxpinn.loss.statement import Statement
 from jaxpinn.optimisers.mesh_newton import Solved
-from jaxpinn.training import mesh_fitting, mesh_marching, mesh_steady
+from jaxpinn.pde.viscosity import VISCOSITY
+from jaxpinn.training import mesh_fitting, mesh_marching, mesh_shocks, mesh_steady
 from jaxpinn.training.answers import is_accurate_enough
 from jaxpinn.training.mesh_solving import charge, count_loop, give_up
 from jaxpinn.training.mesh_warming import warm_start
@@ -27,10 +30,8 @@ logger = logging.getLogger("jaxpinn")
 
 def adapt_mesh(run: Run) -> Work[None]:
     """A steady problem is solved on ever finer meshes. One in time is marched, ever more finely."""
-    statement = Statement(run.setup)
-    scheme = mesh_steady if statement.time is None else mesh_marching
-    scheme = mesh_fitting if statement.problem.fits else scheme
-    witnesses = stated_witnesses(statement)
+    stated = functools.cache(functools.partial(Statement, run.setup))
+    witnesses = stated_witnesses(stated(False))
 
     def estimate(solved: Solved) -> Indicators:
         """Each cell's residual on fresh points, and at any narrow feature."""
@@ -38,18 +39,28 @@ def adapt_mesh(run: Run) -> Work[None]:
         return indicators_of(solved.system, witnesses)
 
     while run.meshing.ending is Ending.NOT_YET and not is_accurate_enough(run):
+        statement = stated(VISCOSITY in run.meshing.constants)
+        scheme = _scheme_for(statement)
         if (goal := scheme.next_goal(run, statement)) is None:
             return
         try:
             with np.errstate(all="ignore"), few_blas_threads(1):
                 # SOLVE from the function on the mesh before, ESTIMATE, MARK and REFINE.
                 solved = scheme.advance(run, statement, goal, estimate)
+                if scheme is mesh_marching:
+                    mesh_shocks.watch(run, solved)
             charge(run, solved)
             del solved  # and its factors, before the next are made
         except (FloatingPointError, np.linalg.LinAlgError) as cause:
             logger.debug("The mesh is given up. %s", cause)
             give_up(run, "")  # a trained network will say more
         yield None
+
+
+def _scheme_for(statement: Statement) -> ModuleType:
+    if statement.time is None:
+        return mesh_fitting if statement.problem.fits else mesh_steady
+    return mesh_shocks if statement.is_viscous else mesh_marching
 
 
 def begin_on_mesh(run: Run, earlier: State | None, is_wanted: bool) -> None:

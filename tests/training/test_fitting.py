@@ -10,6 +10,7 @@ from scipy.optimize import curve_fit
 from scipy.special import jn_zeros
 
 import jaxpinn as jp
+from experiments.cases import fits
 from jaxpinn.pde import measurements
 
 PI, START, T = np.pi, {"t": 0}, np.linspace(0.1, 2, 40)
@@ -72,6 +73,13 @@ def test_an_epidemic_over_five_decades_is_fitted_in_any_units(people, day):
         jp.solve(problem),
         *curve_fit(infected, t, readings, [0.5, 0.33], method="trf", diff_step=1e-6),
     )
+
+
+def test_a_local_minimum_is_left_for_another_attempt():
+    """With relative errors, the first attempt settles on no epidemic at all."""
+    case = fits.epidemic()
+    solution = jp.solve(case.problem)
+    assert solution.status == "converged" and case.error(solution) < 0.01
 
 
 def test_many_periods_with_no_start_are_fitted_from_a_poor_guess():

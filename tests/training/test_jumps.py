@@ -61,3 +61,25 @@ def test_a_beam_on_an_inner_support_has_a_jump_in_its_shear():
     )
     assert solution.status == "converged"
     np.testing.assert_allclose(solution(x=1 - X), X - 3 * X**3 + 2 * X**4, atol=1e-9)
+
+
+def test_a_step_becomes_a_shock_at_the_speed_of_rankine_and_hugoniot(tmp_path):
+    problem = jp.Problem(
+        lambda u_t, f_x: u_t + f_x,
+        jp.Box(x=(-1, 1), t=(0, 1)),
+        [jp.Dirichlet(lambda x: 1.0 * (x < 0), at={"t": 0}), jp.Dirichlet(1, at={"x": -1})],
+        definitions={"f": lambda u: u**2 / 2},
+    )
+    jp.solve(problem, stop_at=0.2).save(tmp_path)
+    solution = jp.load(tmp_path, problem)
+    assert "has a shock" in solution.message and 0.02 < solution.estimated_error < 0.2
+    np.testing.assert_allclose(solution(x=[0.4, 0.6], t=1), [1, 0], atol=1e-2)
+    assert solution(x=0.495, t=1) > 0.5 > solution(x=0.505, t=1)
+
+
+@pytest.mark.slow
+def test_a_step_the_other_way_opens_into_a_fan():
+    start = jp.Dirichlet(lambda x: jnp.sign(x), at={"t": 0})
+    problem = jp.Problem(lambda u, u_t, u_x: u_t + u * u_x, jp.Box(x=(-2, 2), t=(0, 1)), [start])
+    x = np.linspace(-2, 2)
+    np.testing.assert_allclose(jp.solve(problem, stop_at=0.05)(x=x, t=1), x.clip(-1, 1), atol=0.08)

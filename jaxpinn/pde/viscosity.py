@@ -1,0 +1,70 @@
+"""A conservation law with a little diffusion, whose limit is its entropy solution."""
+
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+
+from jaxpinn.autodiff.expressions import Expression, Point, combine
+from jaxpinn.autodiff.taylor import total
+from jaxpinn.pde.problem import Problem
+from jaxpinn.pde.supports import OppositeSides
+from jaxpinn.pde.terms import Term, make_term
+
+VISCOSITY = "artificial viscosity"  # a constant of a stage, which no problem can name
+FADING = 8  # the power of the distance from the middle by which it fades towards the boundary
+
+
+def may_shock(problem: Problem) -> bool:
+    """Whether it is of first order, in time and in the space of a plain box."""
+    reads, domain = problem.interior.expression.reads, problem.domain
+    is_plain = domain.is_box and domain.space and not (problem.regions or problem.ansatz)
+    orders = {sum(index) for name, index in reads if name in problem.fields}
+    return bool(is_plain and _conserved(problem) and max(orders) == 1)
+
+
+def viscous_equation(problem: Problem) -> Term:
+    """Each quantity q whose rate it reads has q_t − ∇·(ε ∇q) in its place.
+
+    That keeps what is conserved, and so the speed of a shock. At the boundary ε fades to zero, so
+    that no further condition is needed.
+    """
+    scope, conserved = problem.scope, _conserved(problem)
+    stated = scope.functions[id(problem.equation)]
+
+    def argument(name: str) -> Expression:
+        if name not in conserved:
+            return scope.lookup(name)
+        parts = [
+            combine(
+                jnp.multiply,
+                [
+                    Expression(partial(_viscosity, problem, axis)),
+                    scope.derivative(conserved[name], [axis]),
+                ],
+            ).derivative(axis)
+            for axis in scope.domain.space
+        ]
+        return combine(lambda rate, *terms: rate - total(terms), [scope.lookup(name), *parts])
+
+    expression = combine(stated, map(argument, stated.arguments))
+    return make_term("equation", expression, problem.interior.support, scope)
+
+
+def _conserved(problem: Problem) -> dict[str, str]:
+    """By the name of its rate."""
+    scope = problem.scope
+    rates = {f"{name}_t": name for name in (*scope.fields, *scope.definitions)}
+    return {
+        name: rates[name]
+        for name in scope.functions[id(problem.equation)].arguments
+        if name in rates
+    }
+
+
+def _viscosity(problem: Problem, axis: int, point: Point) -> Any:
+    supports = (term.support for term in problem.condition_terms)
+    is_periodic = any(isinstance(each, OppositeSides) and each.axis == axis for each in supports)
+    low, high = problem.domain.low[axis], problem.domain.high[axis]
+    offset = (2 * point.coords[axis] - low - high) / (high - low)
+    return point.constants.get(VISCOSITY, 1.0) * (1 - (not is_periodic) * offset**FADING)
