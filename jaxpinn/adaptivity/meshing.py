@@ -15,7 +15,7 @@ from jaxpinn.loss.emphasis import Emphasis
 from jaxpinn.loss.space import Setup
 from jaxpinn.loss.statement import Statement
 from jaxpinn.models.mosaic import Sheet
-from jaxpinn.pde.diagnosis import directions_of_time, flaw, is_solved_by_zero, shortage
+from jaxpinn.pde.diagnosis import directions_of_time, flaw, is_solved_by_zero
 from jaxpinn.pde.supports import Integrated, Measured, OppositeSides
 
 MOST_COORDINATES = 3  # with more, a cell has too many units, and one network does better
@@ -99,10 +99,9 @@ def obstacle(setup: Setup) -> str | None:
     if any(isinstance(each, Integrated) for each in witnessed):
         return "an integral of something narrow"
     runs_back = bool(setup.formulation.carried) < bool(directions_of_time(problem))
-    may_stand_in = any(
-        isinstance(t.support, Measured | Integrated) for t in problem.condition_terms
-    )
-    lacks = not may_stand_in and (runs_back or shortage(problem))
+    stand_ins = (Measured, Integrated) if len(problem.domain.space) < 2 else Measured
+    may_stand_in = any(isinstance(term.support, stand_ins) for term in problem.condition_terms)
+    lacks = not may_stand_in and (runs_back or statement.lacks)
     is_empty = is_solved_by_zero(problem) and not witnessed
     if lacks or is_empty or flaw(problem):
         return "a statement that may not determine its answer"

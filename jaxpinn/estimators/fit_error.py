@@ -35,10 +35,7 @@ def fit_error(posterior: Posterior, found: Indicators, coarser: np.ndarray | Non
     error, factor = error_in_weights(forward := posterior.forward, found)
     if forward is fitted.solved:
         error += least_squares(system, forward.inverse, system.stated_residual, 0, 0.05).step
-    misfit = forward.system.residual - system.times(error)
-    misfit[system.stated] = (
-        0 if system.points.statement.readings else system.residual[system.stated]
-    )
+    misfit = reduced.is_informative * (forward.system.residual - system.times(error))
     slope = reduced.columns @ misfit + fitted.prior**2 * reduced.values
     missed = -posterior.spread.T @ (posterior.spread @ (slope * ~fitted.is_bound))
     solved = fitted.solved._replace(system=forward.system)

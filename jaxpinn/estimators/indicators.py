@@ -65,6 +65,7 @@ def indicators_of(system: System, witnesses: Sequence[Witnesses]) -> Indicators:
     lacking = system.by_cell(system.of_tail).sum(axis=0) / points.trust**2
     # Such residuals add up as sources do, whatever the size of their cells in a plane.
     leaks = LEAK * (np.sqrt(squares) - np.sqrt(lacking) / LEAK).clip(0)
+    leaks *= not points.statement.is_smoothed  # or they are the readings' pull, which is measured
     unseen = max(unseen, leaks.max(), leaks @ volumes ** max(1 - 2 / len(points.mesh.low), 0))
     corners = _corners(system)
     noise = np.sqrt(np.minimum(squares, lacking))

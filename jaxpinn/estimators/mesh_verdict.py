@@ -12,6 +12,7 @@ from jaxpinn.estimators.indicators import indicators_of
 from jaxpinn.estimators.mesh_error import Tally, estimate_of
 from jaxpinn.estimators.results import Answer, Doubt, ErrorEstimate
 from jaxpinn.estimators.status import solving_error, verdict_on
+from jaxpinn.estimators.verdict import WELL_POSED
 from jaxpinn.estimators.witnesses import Witnesses, witnesses_of
 from jaxpinn.linalg.mesh_rows import Weighted
 from jaxpinn.linalg.mesh_system import System
@@ -26,7 +27,7 @@ FREE = 1e11  # an amplification above this is rounding's: something leaves the r
 
 
 def estimate(statement: Statement, mosaic: Mosaic, tally: Tally) -> ErrorEstimate:
-    if tally.amplification > FREE and not statement.is_open:
+    if not statement.is_open and tally.amplification > (WELL_POSED if statement.lacks else FREE):
         raise FloatingPointError("The problem does not determine its answer.")
     return estimate_of(statement, tally, partial(jets_of, statement, mosaic))
 

@@ -166,8 +166,13 @@ class System:
     @property
     def ripple(self) -> float:
         """The root mean square of the tail, beside the fields."""
-        squares = np.sum((self.tail / self.weighted.scaling.sizes[..., None]) ** 2, axis=(1, 2))
-        return float(np.average(squares, weights=self.points.grid.volumes.sum(axis=1)) ** 0.5)
+        return float(self.norm_of(self.tail))
+
+    def norm_of(self, change: np.ndarray) -> np.ndarray:
+        """Of a change of the weights: what it does to the fields inside, beside their sizes."""
+        grid = self.points.grid
+        values = grid.values(change / self.weighted.scaling.sizes[..., None])
+        return np.sqrt(np.sum(values**2 * grid.volumes, axis=(-3, -2, -1)) / grid.volumes.sum())
 
     @cached_property
     def of_tail(self) -> np.ndarray:

@@ -29,14 +29,12 @@ class Reduced:
         found = least_squares(system, inverse, slopes, 0, ROUNDING, ACCURACY)
         self.moves, self.columns = found.step[:-1], found.rest[:-1]
         self.triangle, self.misfit = self.informative = _triangular(found.rest)
-        if points.statement.readings and points.statement.fits_functions:
-            self.informative = _triangular(found.rest[:, _is_informative(system)])
-        volumes = points.grid.volumes.sum(axis=1)
-        changes = np.sum((self.moves / system.weighted.scaling.sizes[..., None]) ** 2, (2, 3))
+        self.is_informative = _is_informative(system)
+        if points.statement.fits_functions:
+            self.informative = _triangular(found.rest[:, self.is_informative])
         # The inverse of the change in each that matters as much as the fields' own size.
-        self.effects = np.sqrt(changes @ volumes / volumes.sum()) + 1e-300
         stated = np.linalg.norm(self.columns[:, system.stated], axis=1)
-        self.effects = np.hypot(self.effects, stated / STIFFNESS)
+        self.effects = np.hypot(system.norm_of(self.moves), stated / STIFFNESS) + 1e-300
 
     def places(self, coefficients: np.ndarray) -> np.ndarray:
         """Among those that are fitted."""
@@ -50,7 +48,9 @@ def _triangular(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _is_informative(system: System) -> np.ndarray:
-    """By row: those that need not vanish, and the conditions on unknowns alone."""
+    """By row: those that need not vanish, and the conditions on unknowns alone. All, if none is read."""
+    if not system.points.statement.readings:
+        return np.ones(len(system.residual), bool)
     chosen = np.arange(len(system.residual)) >= system.stated.stop
     terms = system.placed(Kind.CONDITION)
     alone = [np.full(term.values.size, not term.slopes.any()) for _, term, *_ in terms]

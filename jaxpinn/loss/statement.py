@@ -90,9 +90,14 @@ class Statement:
         }
 
     @cached_property
+    def lacks(self) -> bool:
+        """Whether the start or the boundary seems to lack a condition."""
+        return bool(shortage(self.problem))
+
+    @property
     def is_open(self) -> bool:
         """Whether readings stand in for a condition."""
-        return bool(self.readings) and bool(shortage(self.problem))
+        return bool(self.readings) and self.lacks
 
     @property
     def fits_functions(self) -> bool:
@@ -161,7 +166,7 @@ class Statement:
             for face, _ in product(term.support.faces, term.names)
             if list(face.fixed) == [axis] and not face.spans and low < face.fixed[axis] < high
         )
-        if not planes or axis == self.domain.time or self.problem.fits or shortage(self.problem):
+        if not planes or axis == self.domain.time or self.problem.fits or self.lacks:
             return []
         count = sum(number == field for number, _ in self.continuous(axis))
         return [z for z, held in planes.items() if order >= max(count - held, held)]

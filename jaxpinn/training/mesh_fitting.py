@@ -52,8 +52,9 @@ def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) ->
         forward, norms = judged(run, statement, (sheet,), fit.tally)
         report, error = Report(fit, np.array(norms.sizes), forward, run.tolerance), forward.error
         logger.debug("%s %s", report.errors, (answer := report.answer()).verdict.message)
+        is_final = _is_final(run, report, is_settled)
         run.state.answer = better_fit(statement, answer, run.state.answer, run.tolerance)
-        if _is_final(run, report, is_settled):
+        if is_final:
             run.state.meshing = meshing.but(base=meshing.base or sheet, ending=Ending.SPENT, **kept)
         else:
             mesh_steady.refine(run, solved, found, fit.tally, error)
@@ -103,8 +104,19 @@ def _is_final(run: Run, report: Report, is_settled: bool) -> bool:
     if run.state.account.flops < CHEAP and not report.statement.has_ripples:
         is_close = report.is_within(0, NEGLIGIBLE) and report.error < run.tolerance / 3
     else:
-        is_close = report.is_within(0, report.slight / 2)
+        is_close = report.is_within(0, report.slight / 2) or _has_stalled(run, report)
     return is_close and (report.error < run.tolerance / 100 or not len(report.fit.free))
+
+
+def _has_stalled(run: Run, report: Report) -> bool:
+    """Whether a finer mesh has not improved on a fit that is found, and whose error is noise."""
+    if (
+        not (best := run.state.answer)
+        or best.verdict.status != "converged"
+        or not run.meshing.levels
+    ):
+        return False
+    return best.error / 1.5 < report.error and best.error < (best.verdict.estimated_error or 0) / 2
 
 
 def _sheet(system: System) -> Sheet:

@@ -17,11 +17,8 @@ from jaxpinn.training.mesh_solving import SPARE, UNIT, Estimator, affordable, wa
 from jaxpinn.training.run import Run
 from jaxpinn.training.state import Stage
 
-THIN, BRIEF, PERSISTENT = (
-    2.0**-10,
-    2.0**-11,
-    1000,
-)  # a cell, a span, and the work that shows a shock
+THIN, BRIEF = 2.0**-10, 2.0**-11  # a cell and a span, beside the domain
+PERSISTENT = 1000  # work; a march that still has those after so much has met a shock
 FIRST = 1 / 200  # the first viscosity, over the fastest wave's speed times the domain's size
 FALL, GROWTH = 4.0, 0.7  # of the viscosity from one march to the next, and the work's power of that
 TOLERANCE = 1e-3  # of each march, whose error is mostly that of the viscosity

@@ -60,6 +60,12 @@ def work_of(solved: Solved) -> float:
     return (in_cells + (solved.factorisations + 0.4) * solved.inverse.flops) / UNIT.flops + 10
 
 
+def bytes_of(solved: Solved) -> float:
+    """Of its factors, and of the several columns that a fit holds for each unknown coefficient."""
+    system = solved.system
+    return solved.inverse.size + 4 * system.points.unknowns.size * system.residual.nbytes
+
+
 def usual_work(solved: Solved) -> float:
     """That of another solve on this mesh. A fit takes many steps only until it is near."""
     is_fit = solved.system.points.statement.problem.fits

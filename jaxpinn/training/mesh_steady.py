@@ -110,12 +110,12 @@ def refine(run: Run, solved: Solved, found: Indicators, tally: Tally, error: flo
         _begin(run, nearer.next_stage(meshing.solved)[0], step=nearer.step, **back)
     else:
         left = affordable(run)
-        room = min(SPARE * left / level.work, MOST_BYTES / solved.inverse.size)
+        room = min(SPARE * left / level.work, MOST_BYTES / (size := mesh_solving.bytes_of(solved)))
         tree = Halving().tree(points.mesh, found, len(points.mesh) * room ** (1 / GROWTH))
         run.state.meshing = meshing.but(tree=tree)
         growth = len(tree.sides) / len(points.mesh.tree.sides)
         place = worst_place(points.statement.domain, points.mesh, found)
-        if growth * solved.inverse.size > MOST_BYTES:
+        if growth * size > MOST_BYTES:
             give_up(run, f"More cells would not fit in memory; the residual is largest {place}.")
         elif growth == 1 or _is_spent(meshing.levels) or _is_adrift(run, left):
             give_up(run, f"Smaller cells did not lower the error; the residual is largest {place}.")

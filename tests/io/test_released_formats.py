@@ -153,3 +153,13 @@ def test_format_6_is_read_as_the_manual_says(heat_error):
     solution, (x, t) = jp.load(RELEASED / "format_6"), centre + half * [0.3, -0.6]
     assert solution(x=x, t=t) == pytest.approx(weights @ units, rel=1e-12)
     assert solution.status == "converged" and heat_error(solution) < 1e-6
+
+
+def test_format_7_a_fit_on_a_mesh_with_a_break_opens():
+    """u_t + k u is a step at t = 0.7, and k = 1.5 was fitted to 40 readings with noise of 0.01."""
+    solution, t = jp.load(RELEASED / "format_7"), np.linspace(0, 2)
+    k, error = solution.constants["k"], solution.standard_errors["k"]
+    assert solution.status == "converged" and abs(k - 1.5) < 2 * error < 0.02
+    assert solution.covariance["k"]["k"] == pytest.approx(error**2)
+    exact = np.exp(-k * t) + (1 - np.exp(-k * (t - 0.7).clip(0))) / k
+    np.testing.assert_allclose(solution(t=t), exact, atol=1e-8)

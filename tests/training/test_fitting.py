@@ -134,6 +134,29 @@ def test_dense_readings_of_a_pde_are_condensed_without_changing_the_fit():
     assert_classical(jp.solve(problem), *curve_fit(heat, z, readings, [0.1]))
 
 
+def test_a_source_and_a_wall_are_fitted_in_cells_that_a_curve_cuts():
+    def rise(r, f, wall):
+        return f * (1 - r**2) / 4 + (wall - f * 0.91 / 4) * np.log(r) / np.log(0.3)
+
+    r, angle = np.random.default_rng(1).uniform([[0.35], [0]], [[0.95], [2 * PI]], (2, 100))
+    readings = rise(r, 4, 0.5) + noise(0.01, 100)
+    ring = jp.Ball(1, x=0, y=0).named("rim") - jp.Ball(0.3, x=0, y=0).named("hole")
+    data = jp.Data({"x": r * np.cos(angle), "y": r * np.sin(angle), "u": readings})
+    conditions = [jp.Dirichlet(0, at="rim"), jp.Dirichlet(lambda wall: wall, at="hole"), data]
+    constants = dict.fromkeys(["f", "wall"], jp.Unknown(0))
+    problem = jp.Problem(
+        lambda u_laplacian, f: u_laplacian + f, ring, conditions, constants=constants
+    )
+    assert_classical(jp.solve(problem), *curve_fit(rise, r, readings))
+
+
+def test_an_integral_does_not_stand_in_for_the_boundary_of_a_plane():
+    conditions = [jp.Dirichlet(1, at={"x": 0}), jp.Integral(lambda u: u, equals=2)]
+    problem = jp.Problem(lambda u_laplacian: u_laplacian, LINE * jp.Box(y=(0, 1)), conditions)
+    with pytest.raises(jp.InputError, match="may not determine"):
+        jp.solve(problem, cells="always")
+
+
 def test_a_bound_holds_and_is_named():
     bounded = {"k": jp.Unknown(1, bounds=(None, 1.45))}
     solution = jp.solve(decay({"u": np.exp(-1.5 * T) + noise(0.01)}, constants=bounded))
