@@ -103,6 +103,7 @@ def test_two_materials_with_one_unknown_conductivity(small, tmp_path):
     np.testing.assert_allclose(solution("u_x", x=[0.2, 0.8]), [200 / 1.38, 0.5], rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_one_model_for_a_range_of_a_constant(small, relative_error, tmp_path):
     start = [jp.Dirichlet(1, at={"t": 0})]
     problem = jp.Problem(

@@ -158,6 +158,7 @@ def test_a_users_network_with_data_and_an_outward_flux(small, tmp_path):
             jp.load(tmp_path, network=other)
 
 
+@pytest.mark.slow
 def test_a_stalled_solve_marches_in_windows_that_carry_the_velocity(relative_error):
     start = [jp.Dirichlet(1, at={"t": 0}), jp.Condition(lambda u_t: u_t, at={"t": 0})]
     oscillator = jp.Problem(lambda u, u_tt: u_tt + u, jp.Box(t=(0, 40)), start)

@@ -64,11 +64,15 @@ def with_shock(
     error = max(float(np.sqrt(np.mean(changes**2, axis=1)).max()) / (ratio**RATE - 1), answer.error)
     mean = max(float(changes.mean(axis=1).max()) / (ratio ** (2 * RATE) - 1), answer.error)
     place = domain.point_text(coords[:, changes.max(axis=0).argmax()])
-    within = "within" if error <= tolerance else "above"
     message = (
         f"{opening} Values within it, as near {place}, are not accurate. The estimated relative "
-        f"error, {error:.1e}, is {within} {tolerance:g}; the mean error is {mean:.1e}."
+        f"error is {error:.1e}, and the mean error is {mean:.1e}."
     )
-    status = "converged" if error <= tolerance else "unconverged"
-    verdict = replace(answer.verdict, status=status, message=message, estimated_error=error)
-    return answer._replace(verdict=verdict, error=error)
+    verdict = replace(answer.verdict, message=message, estimated_error=error)
+    return shock_at(answer._replace(verdict=verdict, error=error), tolerance)
+
+
+def shock_at(answer: Answer, tolerance: float) -> Answer:
+    """Such an answer under a tolerance."""
+    status = "converged" if answer.error <= tolerance else "unconverged"
+    return answer._replace(verdict=replace(answer.verdict, status=status, tolerance=tolerance))

@@ -16,11 +16,14 @@ FADING = 8  # the power of the distance from the middle by which it fades toward
 
 
 def may_shock(problem: Problem) -> bool:
-    """Whether it is of first order, in time and in the space of a plain box."""
-    reads, domain = problem.interior.expression.reads, problem.domain
-    is_plain = domain.is_box and domain.space and not (problem.regions or problem.ansatz)
-    orders = {sum(index) for name, index in reads if name in problem.fields}
-    return bool(is_plain and _conserved(problem) and max(orders) == 1)
+    """Whether it is of first order on a plain box, with transport and a rate of every field."""
+    domain = problem.domain
+    reads = [read for read in problem.interior.expression.reads if read[0] in problem.fields]
+    if not domain.is_box or problem.regions or problem.ansatz or domain.time is None:
+        return False
+    evolves = {name for name, index in reads if index[domain.time]} == set(problem.fields)
+    moves = any(index[axis] for _, index in reads for axis in domain.space)
+    return evolves and moves and max(sum(i) for _, i in reads) == 1 and bool(_conserved(problem))
 
 
 def viscous_equation(problem: Problem) -> Term:

@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from jaxpinn.adaptivity.marking import indicator
+from jaxpinn.adaptivity.meshing import Ending, needs_mesh
 from jaxpinn.adaptivity.slabs import linearisation
 from jaxpinn.collocation.scattering import inherited
 from jaxpinn.estimators.fit_verdict import fit_at
 from jaxpinn.estimators.mesh_verdict import answer_from, reviewed
 from jaxpinn.estimators.norms import estimate_error
 from jaxpinn.estimators.results import Answer, ErrorEstimate, Verdict
+from jaxpinn.estimators.shocks import shock_at
 from jaxpinn.estimators.status import RESIDUAL_SHARE
 from jaxpinn.estimators.verdict import WELL_POSED, has_grown, judge
 from jaxpinn.estimators.witnesses import stated_witnesses
@@ -103,7 +105,10 @@ def verdict_of(run: Run) -> Verdict:
     if state.failure and not state.answer:
         remedy = "Check for a root, logarithm or division out of range"
         return Verdict("failed", f"{state.failure}. {remedy}; the last good state is kept.")
-    ended, remedy = ("It ended", "") if clock.is_stopped else ("Time ran out", " Give it more.")
+    is_lost = state.meshing and state.meshing.ending is Ending.LOST and needs_mesh(run.setup)
+    ended, remedy = (
+        ("It ended", "") if clock.is_stopped or is_lost else ("Time ran out", " Give it more.")
+    )
     if state.answer:
         verdict = state.answer.verdict
     elif (constants := state.snapshot().constants) != run.setup.problem.stages[-1]:
@@ -149,6 +154,7 @@ def _judged(run: Run, partition: Partition) -> tuple[ErrorEstimate, Answer]:
 def _judge_stored_mosaic(run: Run, answer: Answer, mosaic: Mosaic) -> bool:
     """Its estimate stands if its residuals do."""
     if run.state.meshing and VISCOSITY in run.state.meshing.constants:  # its residual shows nothing
+        run.state.answer = shock_at(answer, run.tolerance)
         return True
     statement = Statement(run.setup)
     found = reviewed(statement, mosaic, stated_witnesses(statement))

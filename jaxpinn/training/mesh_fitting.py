@@ -51,8 +51,8 @@ def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) ->
     if mesh_steady.is_at_target(run):
         forward, norms = judged(run, statement, (sheet,), fit.tally)
         report, error = Report(fit, np.array(norms.sizes), forward, run.tolerance), forward.error
-        logger.debug("%s %s", report.errors, (answer := report.answer()).verdict.message)
-        is_final = _is_final(run, report, is_settled)
+        answer, is_final = report.answer(), _is_final(run, report, is_settled)
+        logger.debug("%s %s", report.errors, answer.verdict.message)
         run.state.answer = better_fit(statement, answer, run.state.answer, run.tolerance)
         if is_final:
             run.state.meshing = meshing.but(base=meshing.base or sheet, ending=Ending.SPENT, **kept)
@@ -110,11 +110,8 @@ def _is_final(run: Run, report: Report, is_settled: bool) -> bool:
 
 def _has_stalled(run: Run, report: Report) -> bool:
     """Whether a finer mesh has not improved on a fit that is found, and whose error is noise."""
-    if (
-        not (best := run.state.answer)
-        or best.verdict.status != "converged"
-        or not run.meshing.levels
-    ):
+    best = run.state.answer
+    if not (best and best.verdict.status == "converged" and run.meshing.levels):
         return False
     return best.error / 1.5 < report.error and best.error < (best.verdict.estimated_error or 0) / 2
 

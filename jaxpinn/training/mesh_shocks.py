@@ -27,7 +27,7 @@ logger = logging.getLogger("jaxpinn")
 
 
 def watch(run: Run, solved: Solved) -> None:
-    """Begin again with viscosity, if a first march of a first-order system is given a step or stalls."""
+    """Begin again with viscosity, if a hyperbolic system's first march has a step or stalls."""
     statement, meshing = solved.system.points.statement, run.meshing
     if not (march := meshing.march) or meshing.levels or not may_shock(statement.problem):
         return
@@ -76,10 +76,8 @@ def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) ->
 
 
 def _begin(run: Run, statement: Statement, viscosity: float, planned: float) -> None:
-    (start, end), constants = (
-        statement.domain.bounds["t"],
-        run.meshing.constants | {VISCOSITY: viscosity},
-    )
+    start, end = statement.domain.bounds["t"]
+    constants = run.meshing.constants | {VISCOSITY: viscosity}
     span = start, start + (end - start) / mesh_marching.FIRST_SPANS
     march = March(TOLERANCE, span, min(planned, affordable(run) / 2), np.zeros(statement.fields))
     fresh = {"tree": statement.root, "last": None, "work": 0.0, "cause": ""}

@@ -53,7 +53,7 @@ def adapt_mesh(run: Run) -> Work[None]:
             del solved  # and its factors, before the next are made
         except (FloatingPointError, np.linalg.LinAlgError) as cause:
             logger.debug("The mesh is given up. %s", cause)
-            give_up(run, "")  # a trained network will say more
+            give_up(run, str(cause) if needs_mesh(run.setup) else "")  # or a network will say more
         yield None
 
 

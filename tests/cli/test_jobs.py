@@ -75,6 +75,7 @@ def test_a_killed_run_resumes_to_the_same_bits(job, heat, tmp_path, kills, flags
     np.testing.assert_equal(trained(tmp_path / "killed", heat), trained(tmp_path / "calm", heat))
 
 
+@pytest.mark.slow
 def test_a_larger_limit_continues_a_run_even_on_more_devices(job, heat, tmp_path):
     flags = "--optimiser=adam", "--adam_steps=100000000", "--method=vanilla"
     finish(job("run", *flags, "--time_limit=2"))

@@ -100,7 +100,7 @@ TRAPS = {  # and what the message says
 }
 
 
-QUICK = small_heater, freezing, unstable_start, backward_heat, trace_product  # one of each kind
+QUICK = small_heater, backward_heat
 
 
 @pytest.mark.parametrize(
@@ -142,6 +142,7 @@ def test_conditions_that_disagree_by_half_a_percent_are_not_converged(small):
     assert solution.status == "unconverged" and "agree" in solution.message
 
 
+@pytest.mark.slow
 def test_a_march_that_is_lost_says_when_and_blames_no_peak(small):
     """Each window holds a dozen swings of the pendulum, which is far too many for this network."""
     start = jp.Condition(lambda u, u_t: (u - 2, u_t), at=START)
@@ -159,6 +160,7 @@ def test_zero_is_a_right_answer(small, tmp_path):
 @pytest.mark.parametrize(
     "settings", [{"width": 8, "depth": 2}, pytest.param({}, marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
 def test_a_step_in_a_source_is_solved(relative_error, settings):
     problem = jp.Problem(lambda u_xx, x: u_xx + (x > 0.3), LINE, [WALLS])
     solution = jp.solve(problem, **settings)

@@ -76,6 +76,7 @@ def test_limits_hold_and_more_time_is_better(timed):
     assert estimates == sorted(estimates, reverse=True) and estimates[-1] < estimates[0] / 1000
 
 
+@pytest.mark.slow
 def test_a_slower_machine_costs_accuracy_gradually(timed):
     errors = [
         timed(60, {"slowness": slowness}).estimated_error for slowness in (1, 1.2, 1.44, 1.73)

@@ -77,6 +77,14 @@ def test_a_step_becomes_a_shock_at_the_speed_of_rankine_and_hugoniot(tmp_path):
     assert solution(x=0.495, t=1) > 0.5 > solution(x=0.505, t=1)
 
 
+def test_a_step_with_no_transport_is_given_no_viscosity():
+    start = jp.Dirichlet(lambda x: 1.0 + (x < 0.3), at={"t": 0})
+    solution = jp.solve(
+        jp.Problem(lambda u, u_t: u_t + u, LINE * jp.Box(t=(0, 1)), [start]), stop_at=1e-6
+    )
+    np.testing.assert_allclose(solution(x=X, t=1), (1 + (X < 0.3)) / np.e, rtol=1e-6)
+
+
 @pytest.mark.slow
 def test_a_step_the_other_way_opens_into_a_fan():
     start = jp.Dirichlet(lambda x: jnp.sign(x), at={"t": 0})

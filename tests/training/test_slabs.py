@@ -124,6 +124,7 @@ def test_a_nonlinear_equation_keeps_no_error_of_its_linearisation(start_cell, ra
     np.testing.assert_allclose(values[0, 0], 1 / (1 + rate * t), rtol=1e-7)
 
 
+@pytest.mark.slow
 def test_slabs_gather_where_the_solution_is_hard():
     start, t = jp.Dirichlet(np.arctan(-25.5), at={"t": 0}), np.linspace(0, 1, 401)
     problem = jp.Problem(
@@ -149,6 +150,7 @@ def test_scattered_points_follow_a_layer_stay_inside_and_still_integrate(start_c
     assert points.weight**2 @ radii**2 == pytest.approx(0.625, rel=0.1)  # unweighted, 0.45
 
 
+@pytest.mark.slow
 def test_a_finish_does_not_pass_off_a_huge_answer_to_a_problem_that_has_none():
     walls = jp.Dirichlet(0, at="boundary")
     resonant = jp.Problem(lambda u, u_xx: u_xx + jnp.pi**2 * u - 1, jp.Box(x=(0, 1)), [walls])
