@@ -45,7 +45,7 @@ class Report:
         self.is_solved = (
             self.is_within(tolerance, self.slight) and posterior.fitted.solved.has_settled
         )
-        self.is_solved &= forward.error <= max(LINEAR, tolerance)
+        self.is_solved &= forward.error <= max(LINEAR, tolerance) and not posterior.is_bent
         self.explains = self.is_solved
         for is_flaw, remark in (
             misfit_remarks(posterior, max(tolerance, CLEARLY * forward.error))

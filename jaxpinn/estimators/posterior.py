@@ -14,6 +14,8 @@ PROBES = 16  # random residuals, whose effects estimate those of noise on the fi
 FEW = 2.0  # degrees of freedom, with which a column takes the relative noise of the others
 RANGE = 1e-3  # the least ratio of two columns' relative noise, so that both are heard
 SIGNIFICANCE = 3.0  # standard deviations by which a misfit must exceed the sigma that is given
+COARSE = 1e-3  # a mesh with a larger defect cannot show that anything is free
+BENT = 0.3  # of the readings' misfit, for their pull on the equation
 UNSEEN, ROUNDING = 30.0, 1e-10  # a free direction's effect is below that many defects, or this
 
 
@@ -44,6 +46,11 @@ class Posterior:
         found = self._released[1]
         return float(found.gain), float(np.linalg.norm(found.rest[self.system.stated]))
 
+    @property
+    def is_bent(self) -> bool:
+        """Whether the equation still gives way to the readings."""
+        return self.strain[0] > max(BENT * np.linalg.norm(self.system.residual[self.read]), COARSE)
+
     @cached_property
     def forward(self) -> Solved:
         """The fields that these unknowns give with no pull, if that is within one step."""
@@ -58,7 +65,7 @@ class Posterior:
 
     def directions(self, prior: np.ndarray, deviation: float) -> tuple[np.ndarray, np.ndarray]:
         """Changes of the coefficients: independent ones of one deviation, and the free ones."""
-        reduced, defect = self.reduced, self.system.defect
+        reduced, defect = self.reduced, min(self.system.defect, COARSE)
         matrix = np.vstack([reduced.informative[0], np.diag(prior)]) / reduced.effects
         _, strengths, changes = np.linalg.svd(matrix, full_matrices=False)
         changes = changes / reduced.effects

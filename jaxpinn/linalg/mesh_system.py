@@ -165,8 +165,11 @@ class System:
 
     @property
     def ripple(self) -> float:
-        """The root mean square of the tail, beside the fields."""
-        return float(self.norm_of(self.tail))
+        """The root mean square of the tail, beside the fields.
+
+        That of a cut cell is left out, since its lower units may cancel it.
+        """
+        return float(self.norm_of(self.tail * self.points.grid.kept.all(axis=1)[:, None, None]))
 
     def norm_of(self, change: np.ndarray) -> np.ndarray:
         """Of a change of the weights: what it does to the fields inside, beside their sizes."""
