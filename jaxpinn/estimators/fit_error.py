@@ -10,7 +10,7 @@ from jaxpinn.estimators.posterior import PROBES, Posterior
 from jaxpinn.linalg.conjugate_gradients import least_squares
 from jaxpinn.optimisers.smoothing import expansion
 
-MOVED = 0.3
+MOVED, ALONE = 0.3, 100  # factors on the change from a coarser fit or, with none, on the step
 
 
 class FitError(NamedTuple):
@@ -65,7 +65,9 @@ def fit_error(posterior: Posterior, found: Indicators, coarser: np.ndarray | Non
     freedom = through_unknowns(np.vstack([loose, free]))
     if len(smoothed):
         freedom += deviation**2 / PROBES * squares(posterior.probed(smoothed)[0])
-    moved = 1e3 * missed if coarser is None else MOVED * (reduced.values - coarser[reduced.fitted])
+    moved = (
+        ALONE * missed if coarser is None else MOVED * (reduced.values - coarser[reduced.fitted])
+    )
     return FitError(
         posterior, tally, np.array([missed, moved]), spread, scatter, freedom, loose, free
     )

@@ -47,7 +47,9 @@ def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) ->
         return solved
 
     fit, error = fit_error(posterior, found, meshing.coarser), None
-    run.state.meshing = meshing = meshing.but(repeats=0, coarser=sheet.unknowns)
+    run.state.meshing = meshing = meshing.but(
+        repeats=0, coarser=None if posterior.is_bent else sheet.unknowns
+    )
     if mesh_steady.is_at_target(run):
         forward, norms = judged(run, statement, (sheet,), fit.tally)
         report, error = Report(fit, np.array(norms.sizes), forward, run.tolerance), forward.error
