@@ -48,7 +48,7 @@ def _triangular(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _is_informative(system: System) -> np.ndarray:
-    """By row: those that need not vanish, and the conditions on unknowns alone. All, if none is read."""
+    """By row: those that need not vanish, and conditions on unknowns alone; all, if no data."""
     if not system.points.statement.readings:
         return np.ones(len(system.residual), bool)
     chosen = np.arange(len(system.residual)) >= system.stated.stop
