@@ -43,6 +43,9 @@ class Mesh:
         table[self.leaves, self.regions] = np.arange(len(self))
         return table
 
+    def covers(self, other: "Mesh") -> bool:
+        return bool((self.low <= other.low).all() and (self.high >= other.high).all())
+
     def local(self, cells: np.ndarray, coords: np.ndarray) -> np.ndarray:
         """Coordinates in which each point's frame is [−1, 1]."""
         return (coords - self.frames[cells, 0].T) / self.halves[cells].T

@@ -18,7 +18,7 @@ from jaxpinn.loss.balancing import size_of
 from jaxpinn.loss.pointwise import Pointwise
 from jaxpinn.loss.space import Setup
 from jaxpinn.pde.breaks import breaks_of
-from jaxpinn.pde.diagnosis import shortage
+from jaxpinn.pde.diagnosis import is_linear, shortage
 from jaxpinn.pde.scope import REGION
 from jaxpinn.pde.supports import Between, Integrated, OnFaces, OppositeSides, Readings
 from jaxpinn.pde.terms import Term
@@ -109,6 +109,10 @@ class Statement:
     def lacks(self) -> bool:
         """Whether the start or the boundary seems to lack a condition."""
         return bool(shortage(self.problem))
+
+    @cached_property
+    def is_linear(self) -> bool:
+        return is_linear(self.problem)
 
     @property
     def is_planar_march(self) -> bool:

@@ -10,12 +10,10 @@ from jaxpinn.linalg.mesh_system import entries_of
 from jaxpinn.loss.mesh_collocation import Collocation
 from jaxpinn.loss.mesh_points import Grid, Kind, Placed
 from jaxpinn.models.mosaic import Sheet
-from jaxpinn.optimisers.mesh_newton import has_moved, solve
 
 SMOOTHING = 1e-3  # small enough to meet smooth conditions, and not to ring at a jump in them
 MOST_STEPS = 12  # towards conditions that are not linear
 LOCAL = Kind.CONDITION, Kind.READINGS  # the terms that a cell can meet alone
-LOWER, ROUGHLY = 3, 1e-3  # degrees, which leave a tenth of the work; and a residual in each cell
 TAYLOR_TERMS, SHRINKING = 4, 0.4
 
 
@@ -24,8 +22,6 @@ def starts(points: Collocation, last: Sheet | None) -> Iterator[np.ndarray]:
     zero = [points.statement.zero]
     if last:
         yield points.grid.fit(points.grid.sampled(last, zero)[0])
-    if points.statement.is_planar_march and points.network.degree == points.statement.degree:
-        yield from _roughly_solved(points)
     if points.start and points.before:
         yield from reversed(_extrapolations(points.grid, points.start, points.before))
     level = np.zeros(points.shape)
@@ -35,20 +31,6 @@ def starts(points: Collocation, last: Sheet | None) -> Iterator[np.ndarray]:
         level[..., 0] = value
         yield from (_fit_to_conditions(points, level, s) for s in (SMOOTHING, 1 / SMOOTHING))
     yield level
-
-
-def _roughly_solved(points: Collocation) -> Iterator[np.ndarray]:
-    """A nonlinear problem at a lower degree. From there, one factorisation usually does."""
-    statement, mesh = points.statement, points.mesh
-    rough = Collocation(statement, mesh, statement.degree - LOWER, points.constants, points.before)
-    if has_moved(*(rough.linearised(np.full(rough.shape, value)) for value in (0.0, 1.0))):
-        goal = ROUGHLY * len(mesh) ** 0.5
-        if (
-            solved := solve(rough, starts(rough, None), np.zeros(statement.fields), goal)
-        ).has_settled:
-            weights = np.zeros(points.shape)
-            weights[..., : rough.shape[2]] = solved.system.weights
-            yield weights
 
 
 def _is_flat(points: Collocation, placed: Placed) -> bool:

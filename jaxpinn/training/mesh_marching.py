@@ -2,6 +2,7 @@
 
 import logging
 import math
+from itertools import chain
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from jaxpinn.estimators.growth import VISIBLE_GROWTH, fastest_growth, hadamard
 from jaxpinn.estimators.indicators import Indicators, worst_place
 from jaxpinn.estimators.mesh_error import error_of
 from jaxpinn.estimators.status import LOST
+from jaxpinn.loss.mesh_collocation import Collocation
 from jaxpinn.loss.mesh_sizes import field_sizes
 from jaxpinn.loss.statement import Statement
-from jaxpinn.optimisers.mesh_newton import Solved
+from jaxpinn.optimisers.mesh_newton import Solved, solve
+from jaxpinn.optimisers.mesh_start import starts
 from jaxpinn.training.endings import BLOW_UP
 from jaxpinn.training.mesh_solving import (
     MOST_BYTES,
@@ -23,18 +26,23 @@ from jaxpinn.training.mesh_solving import (
     give_up,
     judged,
     keep,
-    solve_mesh,
+    points_of,
+    starts_of,
     wanted,
     work_of,
 )
 from jaxpinn.training.run import Run
 
 LOOSEST, LEAST = 1e-2, 1e-16  # tolerances
-FIRST = {1: 1e-7, 2: 1e-5, 3: 1e-3}  # by the number of coordinates, for a march that costs little
+# The range of the first tolerance, by the number of coordinates. Within it the work hardly changes,
+# since a looser march has longer spans, which take more steps of Gauss-Newton.
+FIRST = {1: (1e-10, 1e-7), 2: (1e-8, 1e-5), 3: (1e-3, 1e-3)}
+AMPLIFIED = 100  # an error is seldom more than so many times the tolerance
 FIRST_SPANS = 16  # would fill all the time
 SHORTEST = 2.0**-46  # of the time since zero, which rounds there
 MOST_GROWTH = 6.0  # of the work from one march to the next, unless that is the last
 MOST_WEIGHTS = 5e7  # of a whole march, which bounds the size of a checkpoint
+LOWER, ROUGHLY = 3, 1e-3  # degrees, which leave a tenth of the work; and a residual in each cell
 FROZEN_POINTS = 3  # at which growth is measured in a span; the first span has six times as many
 CROWDED = (
     "Look there for a blow-up, a very thin front or conditions that disagree. If there is none, "
@@ -55,9 +63,30 @@ def next_goal(run: Run, statement: Statement) -> float | None:
 
 
 def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) -> Solved:
-    solved = solve_mesh(run, statement, goal)
+    solved = _solve_span(run, statement, goal)
     refine(run, solved, estimate(solved))
     return solved
+
+
+def _solve_span(run: Run, statement: Statement, goal: float) -> Solved:
+    """A costly nonlinear one is first solved at a lower degree, unless it has been tried before.
+
+    From there one factorisation usually does. If that solve fails, so would the real one.
+    """
+    points, last, march = points_of(run, statement), run.meshing.last, run.meshing.march
+    assert march is not None
+    mesh, first = points.mesh, starts_of(run, points)
+    if statement.is_planar_march and not (statement.is_linear or last and last.mesh.covers(mesh)):
+        lower = Collocation(
+            statement, mesh, statement.degree - LOWER, points.constants, points.before
+        )
+        rough = solve(lower, starts(lower, None), march.sizes, ROUGHLY * len(mesh) ** 0.5)
+        if not rough.has_settled:
+            return rough
+        added = (0, 0), (0, 0), (0, points.shape[2] - lower.shape[2])
+        first = chain([np.pad(rough.system.weights, added)], first)
+        del rough  # and its factors
+    return solve(points, first, march.sizes, goal)
 
 
 def refine(run: Run, solved: Solved, found: Indicators) -> None:
@@ -128,7 +157,7 @@ def _may_go_on(run: Run) -> bool:
 
 def _power(statement: Statement) -> float:
     """The work of a march grows as its tolerance to minus one over this."""
-    return statement.degree / len(statement.zero) / 1.2
+    return statement.degree / len(statement.zero)
 
 
 def _next_march(run: Run, statement: Statement) -> March | None:
@@ -136,7 +165,8 @@ def _next_march(run: Run, statement: Statement) -> March | None:
     span = _span(statement, start, start + (end - start) / FIRST_SPANS, rejected=start)
     sizes = np.zeros(statement.fields)
     if not levels:
-        return March(FIRST[len(statement.zero)], span, left / MOST_GROWTH, sizes)
+        tolerance = float(np.clip(wanted(run) / AMPLIFIED, *FIRST[len(statement.zero)]))
+        return March(tolerance, span, left / MOST_GROWTH, sizes)
     work, error, tolerance = levels[-1]
     room, target = SPARE * left / work, wanted(run, 2 * work)
     growth = room if room < 2 * MOST_GROWTH else min(room / 3, MOST_GROWTH)

@@ -29,10 +29,8 @@ type Estimator = Callable[[Solved], Indicators]
 
 
 def solve_mesh(run: Run, statement: Statement, goal: float) -> Solved:
-    march = run.meshing.march
-    sizes = march.sizes if march else np.zeros(statement.fields)
     points = points_of(run, statement)
-    return mesh_newton.solve(points, starts_of(run, points), sizes, goal)
+    return mesh_newton.solve(points, starts_of(run, points), np.zeros(statement.fields), goal)
 
 
 def points_of(run: Run, statement: Statement) -> Collocation:
@@ -53,8 +51,7 @@ def starts_of(run: Run, points: Collocation) -> Iterator[np.ndarray]:
         and np.array_equal(last.mesh.frames, mesh.frames)
     ):
         yield last.weights
-    covers = last and (last.mesh.low <= mesh.low).all() and (last.mesh.high >= mesh.high).all()
-    yield from starts(points, last if covers else None)
+    yield from starts(points, last if last and last.mesh.covers(mesh) else None)
 
 
 def work_of(solved: Solved) -> float:
