@@ -8,7 +8,7 @@ Each process makes and keeps the factors of its own nodes. Sums follow the tree 
 number of processes and threads give the same bits.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby, pairwise
 from operator import attrgetter
 from typing import NamedTuple
@@ -58,7 +58,7 @@ class Update(NamedTuple):
 
 
 class Dissection:
-    """`grams` are of the cells' own rows, for the cells of this process.
+    """`gram` gives the matrix of a cell's own rows, which is of so many `weights`.
 
     `flops`, and `size` in bytes, are those of all processes together.
     """
@@ -66,7 +66,8 @@ class Dissection:
     def __init__(
         self,
         tree: EliminationTree,
-        grams: Mapping[int, np.ndarray],
+        weights: int,
+        gram: Callable[[int], np.ndarray],
         legs: Callable[[int], Legs],
         dtype: type = np.float64,
     ) -> None:
@@ -76,7 +77,7 @@ class Dissection:
 
         def eliminate(node: Node) -> None:
             parts = [waiting.pop(child) for child in node.children]
-            parts = parts or [self._condensed(node, grams[node.cell], legs(node.cell))]
+            parts = parts or [self._condensed(node, gram(node.cell), legs(node.cell))]
             waiting[node.number] = self._eliminated(node, parts)
             if node.number in tree.awaited:
                 self._sent[node.number] = tree.legs(node, waiting[node.number].rows)
@@ -84,7 +85,7 @@ class Dissection:
         def flops_of(node: Node) -> float:
             """Roughly."""
             if not node.children:
-                return 4 * len(grams[node.cell]) ** 3
+                return 4 * weights**3
             rows = sum(len(waiting[child].rows) for child in node.children)
             return (node.own.stop - node.own.start) * rows**2 / 2
 
@@ -165,7 +166,9 @@ class Dissection:
             return parts[0]
         rest = np.sort(np.concatenate([part.rows[count:] for part in parts]))
         border = np.empty((len(rest), count), self.dtype, order="F")
-        update = np.full((len(rest),) * 2, FLOOR * (self.dtype is np.float32), self.dtype).T
+        update = np.zeros((len(rest),) * 2, self.dtype, order="F")
+        if self.dtype is np.float32:
+            update.fill(FLOOR)
         for rows, matrix, *_ in parts:
             places = np.searchsorted(rest, rows[count:])
             gaps = ((places[1:] - places[:-1] != 1).nonzero()[0] + 1).tolist()

@@ -188,7 +188,7 @@ class System:
         With three coordinates the factors are most of the work, and float32 halves it. They only
         precondition, so no digit is lost. The units of a cut cell are too nearly dependent for it.
         """
-        network, (_, _, joining, jumps, sums, *_) = self.points.network, self.blocks
+        network, (_, _, joining, jumps, *_) = self.points.network, self.blocks
         degree = degree or network.degree
         count = int(np.sum(network.degrees.sum(axis=1) <= degree))
         chosen = np.flatnonzero(np.indices(self.points.shape[1:])[1] < count)
@@ -206,28 +206,24 @@ class System:
             signs = np.append(joining.signs[first], jumps.signs[second])
             return Legs(numbers, signs[:, None] * scales[cell] * matrix)
 
-        integrals = sums.transposed_times(np.eye(sums.count))
-        sizes, anchors, grams = np.linalg.norm(integrals, axis=2), 0 * integrals, dict(self.grams)
-        for each in () if stated_only else self.blocks[5:]:
-            for cell, span in each.filled:
-                if cell in grams:
-                    grams[cell] = grams[cell] + each.matrix[span].T @ each.matrix[span]
-        for row, cell in enumerate(sizes.argmax(axis=1)):
-            anchors[row, cell] = integrals[row, cell]
-            if cell in grams:
-                grams[cell] = grams[cell] + np.outer(anchors[row, cell], anchors[row, cell])
+        grams, (integrals, anchors) = self.grams, self._anchored_integrals()
+        optional = () if stated_only else self.blocks[5:]
+
+        def gram_of(cell: int) -> np.ndarray:
+            gram = grams[cell]
+            for own in *(each.matrix[each.spans[cell]] for each in optional), anchors[:, cell]:
+                gram = gram + own.T @ own if own.any() else gram
+            return scales[cell, :, None] * gram[columns][:, columns] * scales[cell]
+
         tree = EliminationTree(
             np.append(joining.rows, joining.count + jumps.rows[kept]),
             np.append(joining.cells, jumps.cells[kept]),
             self.points.mesh.forks,
             self.sharing,
         )
-        grams = {
-            n: scales[n, :, None] * g[columns][:, columns] * scales[n] for n, g in grams.items()
-        }
 
         def inverse_in(dtype: type) -> Inverse:
-            factors = Dissection(tree, grams, legs_of, dtype)
+            factors = Dissection(tree, scales.shape[1], gram_of, legs_of, dtype)
             return Inverse(factors, scales, columns, rows, integrals, anchors)
 
         is_solid = len(self.points.mesh.low) == 3 and not self.points.statement.problem.fits
@@ -236,6 +232,13 @@ class System:
                 return single
             del single
         return inverse_in(np.float64)
+
+    def _anchored_integrals(self) -> tuple[np.ndarray, np.ndarray]:
+        """Their rows (integrals, cells, weights), and the largest part of each in one cell."""
+        sums = self.blocks[4]
+        integrals = sums.transposed_times(np.eye(sums.count))
+        cells = np.linalg.norm(integrals, axis=2).argmax(axis=1)
+        return integrals, integrals * (cells[:, None] == np.arange(sums.shape[0]))[..., None]
 
     def _is_inverted_by(self, inverse: Inverse, units: int) -> bool:
         """Whether iterative refinement with it shrinks the error that it handles worst."""

@@ -76,7 +76,8 @@ def _solve_span(run: Run, statement: Statement, goal: float) -> Solved:
     points, last, march = points_of(run, statement), run.meshing.last, run.meshing.march
     assert march is not None
     mesh, first = points.mesh, starts_of(run, points)
-    if statement.is_planar_march and not (statement.is_linear or last and last.mesh.covers(mesh)):
+    is_retried = last and last.mesh.covers(mesh)
+    if statement.is_planar_march and not (is_retried or statement.is_linear):
         lower = Collocation(
             statement, mesh, statement.degree - LOWER, points.constants, points.before
         )

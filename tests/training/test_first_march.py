@@ -1,0 +1,41 @@
+"""Marches and solves that would be thrown away are not made."""
+
+import jax.numpy as jnp
+import numpy as np
+from scipy.integrate import solve_ivp
+
+import jaxpinn as jp
+
+X, T = np.random.default_rng(0).random((2, 500))
+
+
+def test_one_march_reaches_a_tight_target_on_a_line():
+    def front(x, t):
+        return 0.5 - 0.5 * jnp.tanh((x - 0.2 - t / 2) / 0.04)
+
+    problem = jp.Problem(
+        lambda u, u_t, u_x, u_xx: u_t + u * u_x - 0.01 * u_xx,
+        jp.Box(x=(0, 1), t=(0, 1)),
+        [jp.Dirichlet(front, at={"t": 0}), jp.Dirichlet(front, at="boundary")],
+    )
+    solution = jp.solve(problem, stop_at=1e-6)
+    exact = 0.5 - 0.5 * np.tanh((X - 0.2 - T / 2) / 0.04)
+    assert np.linalg.norm(solution(x=X, t=T) - exact) < 1e-6 * np.linalg.norm(exact)
+    assert len(solution.record.state.meshing.levels) == 1
+
+
+def test_a_planar_span_that_fails_at_a_lower_degree_is_shortened_at_once():
+    def rate(t, u):  # its slow branch ends in a fold
+        return 100 * (u - u**3 + 2 * t - 1)
+
+    problem = jp.Problem(
+        lambda u, u_t, u_laplacian, t: u_t - 0.01 * u_laplacian - rate(t, u),
+        jp.Box(x=(0, 1), y=(0, 1), t=(0, 1)),
+        [jp.Dirichlet(-1.3, at={"t": 0}), jp.Neumann(0, at="boundary")],
+    )
+    solution = jp.solve(problem, stop_at=1e-3)
+    (exact,) = solve_ivp(rate, (0, 1), [-1.3], dense_output=True, rtol=1e-9, atol=1e-9).sol(T)
+    np.testing.assert_allclose(solution(x=X, y=0.3, t=T), exact, atol=2e-2)
+    failed = [row for row in solution.history if row["stop"] == "steps_spent"]
+    assert failed
+    assert all(row["weights"] == 56 * row["cells"] for row in failed)  # of degree 5, not 8
