@@ -146,9 +146,17 @@ def start_up(cells: Cells) -> Table:
 
 
 def entry_points(cells: Cells) -> Table:
-    result = cells.measure("Entry points", "probes.entry_points:entry_points")
-    rows = [{"Task": task, "ms": ms} for task, ms in result.get("ms", {}).items()]
-    return Table("entry_points", "Entry points", "On a plate with a hole, in time.", rows)
+    rows: dict[str, dict[str, Any]] = {}
+    for size in ("small", "large")[: 1 if SMALL.value else None]:
+        result = cells.measure(f"{size} inputs", "probes.entry_points:entry_points", size=size)
+        for task, seconds in result.get("seconds", {}).items():
+            rows.setdefault(task, {"Task": task})[f"Seconds, {size}"] = seconds
+    note = (
+        "The small inputs are a front on a line, 100 points or rows, and 2 instants. The large ones "
+        "are heat in a plate with a hole, a million points or rows, and 41 instants. A task includes "
+        "any import and compilation that it is the first to need."
+    )
+    return Table("entry_points", "Entry points", note, list(rows.values()))
 
 
 def _measure(cells: Cells, name: str, function: str, **arguments: Any) -> Result:
