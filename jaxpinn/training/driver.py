@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
 import jax
+import numpy as np
 
 from jaxpinn.backend.capacity import capacity
 from jaxpinn.backend.devices import nth
@@ -22,8 +23,8 @@ from jaxpinn.training.paper import curriculum
 from jaxpinn.training.run import Job, Run, Work
 from jaxpinn.training.starting import begin
 
-LONGEST_UNSAVED = 45.0  # seconds
-UNSAVED_SHARE = 0.07  # of the run, at most
+UNSAVED_SHARE = 0.07  # of the run
+UNSAVED_SECONDS = 1.0, 45.0  # the bounds on that; a solve on a mesh can take less time than a save
 
 
 def work_of(run: Run) -> Work[None]:
@@ -80,7 +81,7 @@ def drive(
             if stops:
                 clock.stop()
             length = clock.now if math.isinf(clock.limit) else max(clock.now, clock.limit / 3)
-            if clock.now - saved >= min(UNSAVED_SHARE * length, LONGEST_UNSAVED):
+            if clock.now - saved >= np.clip(UNSAVED_SHARE * length, *UNSAVED_SECONDS):
                 on_checkpoint()
                 saved = clock.now
         for run in runs:
