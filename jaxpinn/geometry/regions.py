@@ -31,6 +31,11 @@ class Regions:
     def __len__(self) -> int:
         return len(self.shapes)
 
+    @property
+    def count(self) -> int:
+        """A domain with no regions is one."""
+        return len(self) or 1
+
     @cached_property
     def owner(self) -> Callable[[Sequence[Any]], jax.Array]:
         """The number of the region that a point is deepest in, traced once for all its uses."""

@@ -1,6 +1,7 @@
 """Evaluating a trained function, or any expression of it, at many points."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,11 +12,10 @@ from jaxpinn.autodiff.expressions import Expression
 from jaxpinn.autodiff.taylor import closure
 from jaxpinn.backend.devices import CAREFUL, QUICK, compiler_options, on_accelerator
 from jaxpinn.geometry import Regions
-from jaxpinn.models.features import FrozenNetwork
 from jaxpinn.models.model import Frame, Model
 from jaxpinn.models.mosaic import Mosaic
 from jaxpinn.models.series import Expansions
-from jaxpinn.models.snapshot import Snapshot
+from jaxpinn.models.snapshot import Snapshot, groups
 
 BATCHES = 2**8, 2**12, 2**18  # the last is for accelerators
 
@@ -51,11 +51,7 @@ class Evaluator:
         sizes = BATCHES if on_accelerator() else BATCHES[:2]
         size = max(size for size in sizes if count > size / 4 or size == sizes[0])
         given = jax.tree.map(lambda a: a.astype(self.model.dtype, copy=False), (coords, columns))
-        parts = [
-            self._compiled(params, frame, constants, *_taken(given, batch))
-            for batch in _batches(count, size)
-        ]
-        return np.concatenate(parts, axis=-1)[..., :count]
+        return _in_batches(partial(self._compiled, params, frame, constants), size, *given)
 
     def __call__(
         self,
@@ -65,73 +61,48 @@ class Evaluator:
         columns: Columns = NO_COLUMNS,
     ) -> np.ndarray:
         """The same, with each point from the cell that holds it."""
-
-        def in_cell(number: int, coords: np.ndarray, columns: Columns) -> np.ndarray:
+        parts, places = [], []
+        for number, own in groups(snapshot.owners(coords, time)):
             cell = snapshot.params[number], snapshot.frames[number], snapshot.constants
-            return self.in_cell(*cell, coords, columns)
-
-        return _by_owner(in_cell, snapshot.owners(coords, time), coords, columns)
+            parts.append(self.in_cell(*cell, *_taken((coords, columns), own)))
+            places.append(own)
+        values = np.empty((*parts[0].shape[:-1], coords.shape[1]), parts[0].dtype)
+        values[..., np.concatenate(places)] = np.concatenate(parts, axis=-1)
+        return values
 
 
 class MosaicEvaluator:
-    """An expression of a function on meshes. Each point takes the weights of its cell."""
+    """An expression of a function on meshes. NumPy finds the jets, and only the rest is compiled."""
 
     def __init__(self, shapes: Regions, expansions: Expansions, expression: Expression) -> None:
         self.shapes, self.expansions, self.expression = shapes, expansions, expression
-        self._compiled = jax.jit(self.traced, static_argnums=0)
+        self.indices = sorted(expression.indices)
+        self._compiled = jax.jit(self.traced)
 
     def __call__(
         self, mosaic: Mosaic, coords: np.ndarray, time: int | None, columns: Columns = NO_COLUMNS
     ) -> np.ndarray:
-        def on_sheet(number: int, coords: np.ndarray, columns: Columns) -> np.ndarray:
-            sheet, mesh = mosaic.sheets[number], mosaic.sheets[number].mesh
-            cells, parts = mesh.owners(self.shapes, coords), []
-            for batch in _batches(len(cells), BATCHES[len(cells) > BATCHES[0]]):
-                given = sheet.weights[cells[batch]], mesh.frames[cells[batch]], sheet.unknowns
-                points = _taken((coords, columns), batch)
-                parts.append(
-                    np.asarray(self._compiled(sheet.degree, *given, mosaic.constants, *points))
-                )
-            return np.concatenate(parts, axis=-1)[..., : len(cells)]
-
-        return _by_owner(on_sheet, mosaic.owners(coords, time), coords, columns)
+        compiled = partial(self._compiled, mosaic.sheets[0].unknowns, mosaic.constants)
+        jets = mosaic.jets_at(self.shapes, coords, self.indices)
+        return _in_batches(compiled, BATCHES[1], coords, columns, jets)
 
     def traced(
-        self,
-        degree: int,
-        weights: Any,
-        frames: Any,
-        unknowns: Any,
-        constants: Any,
-        coords: Any,
-        columns: Columns = NO_COLUMNS,
+        self, unknowns: Any, constants: Any, coords: Any, columns: Columns, jets: Iterable[Any]
     ) -> jax.Array:
-        centres, halves = frames[:, 0].T, frames[:, 1].T
-        network, indices = FrozenNetwork(len(coords), degree), sorted(self.expression.indices)
-        jet = network.jets(weights, (coords - centres) / halves, halves, indices, jnp)
-        fitted = zip(indices, self.expansions.jets(unknowns, coords, indices, jnp), strict=True)
-        jet = {i: jnp.vstack([*[jet[i]] * (len(self.shapes) or 1), rows]) for i, rows in fitted}
+        """For the fields' `jets`, in the order of the `indices`."""
+        fitted = self.expansions.jets(unknowns, coords, self.indices, jnp)
+        rows = zip(self.indices, jets, fitted, strict=True)
+        jet = {i: jnp.vstack([*[own] * self.shapes.count, rest]) for i, own, rest in rows}
         return self.expression.on_points(coords, jet, columns, constants)
 
 
-def groups(owners: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each number among the owners, with the places where it stands."""
-    counts, order = np.bincount(owners), np.argsort(owners, kind="stable")
-    ends = np.cumsum(counts)
-    return ((int(n), order[ends[n] - counts[n] : ends[n]]) for n in np.flatnonzero(counts))
-
-
-def _by_owner(evaluate: Callable[..., np.ndarray], owners: np.ndarray, *given: Any) -> np.ndarray:
-    numbers, places = zip(*groups(owners), strict=True)
-    parts = [evaluate(n, *_taken(given, own)) for n, own in zip(numbers, places, strict=True)]
-    values = np.empty((*parts[0].shape[:-1], len(owners)), parts[0].dtype)
-    values[..., np.concatenate(places)] = np.concatenate(parts, axis=-1)
-    return values
-
-
-def _batches(count: int, size: int) -> Iterator[np.ndarray]:
-    """The numbers of the points in each. The last is padded with the last point."""
-    return (np.arange(at, at + size).clip(max=count - 1) for at in range(0, count, size))
+def _in_batches(f: Callable, size: int, coords: np.ndarray, *others: Any) -> np.ndarray:
+    """For arrays with the points along their last axis. The last point pads the last batch."""
+    count = coords.shape[1]
+    batches = (np.arange(at, at + size).clip(max=count - 1) for at in range(0, count, size))
+    return np.concatenate([f(*_taken((coords, *others), each)) for each in batches], -1)[
+        ..., :count
+    ]
 
 
 def _taken(arrays: Any, points: np.ndarray) -> Any:

@@ -41,10 +41,7 @@ class FrozenNetwork(nn.Module):
         self, x: np.ndarray | jax.Array, indices: Sequence[Index], xp: ModuleType = np
     ) -> list:
         """Each derivative of the hidden layer, as (units, points), at `x` (inputs, points)."""
-        powers = [xp.ones_like(x), x]
-        for n in range(1, self.degree):
-            powers.append((2 * n + 1) / (n + 1) * x * powers[n] - n / (n + 1) * powers[n - 1])
-        along, found = xp.stack(powers, axis=1), []
+        along, found = xp.stack(_legendre(x, self.degree, xp), axis=1), []
 
         @cache
         def factor(axis: int, order: int) -> np.ndarray:
@@ -72,10 +69,38 @@ class FrozenNetwork(nn.Module):
             for index, units in zip(indices, self.units(x, indices, xp), strict=True)
         }
 
+    @nn.nowrap
+    def on_tiles(self, weights: np.ndarray, x: np.ndarray, indices: Sequence[Index]) -> np.ndarray:
+        """(indices, outputs, tiles, points): derivatives in frames, at `x` (inputs, tiles, points).
+
+        A tile's points share their `weights` (tiles, outputs, units). The sum is then taken along
+        one axis after another, mostly as a matrix product, and no unit is formed.
+        """
+        (_, tiles, points), count = x.shape, self.degree + 1
+        dense = np.zeros((tiles, self.outputs, *[count] * self.inputs))
+        dense[:, :, *self.degrees.T] = weights
+        along = np.stack(_legendre(x, self.degree, np), axis=2)
+        factor = cache(lambda axis, order: _derivative(self.degree, order) @ along[axis])
+        found = np.empty((len(indices), self.outputs, tiles, points))
+        for row, index in zip(found, indices, strict=True):
+            *others, last = map(factor, range(self.inputs), index)
+            sums = dense.reshape(tiles, -1, count) @ last
+            for each in reversed(others):
+                sums = np.einsum("tanp,tnp->tap", sums.reshape(tiles, -1, count, points), each)
+            row[:] = sums.swapaxes(0, 1)
+        return found
+
 
 def stretch(halves: np.ndarray, index: Index) -> np.ndarray:
     """By which a derivative in a frame exceeds the true one; `halves` is (..., inputs)."""
     return (halves ** np.array(index)).prod(axis=-1)
+
+
+def _legendre(x: np.ndarray | jax.Array, degree: int, xp: ModuleType) -> list:
+    powers = [xp.ones_like(x), x]
+    for n in range(1, degree):
+        powers.append((2 * n + 1) / (n + 1) * x * powers[n] - n / (n + 1) * powers[n - 1])
+    return powers
 
 
 @cache

@@ -103,7 +103,6 @@ class MosaicLookup(Lookup):
         super().__init__(shapes.domain, np.array([mesh.high for mesh in meshes]))
         self.shapes, self.expansions, self.mosaic = shapes, expansions, mosaic
         self.starts = np.array([mesh.low for mesh in meshes])
-        self.weights = np.concatenate([sheet.weights for sheet in mosaic.sheets])
         self.regions = np.concatenate([mesh.regions for mesh in meshes])
         self.sheets = np.repeat(np.arange(len(meshes)), [*map(len, meshes)])  # by cell
         nodes = [len(mesh.tree.splits) for mesh in meshes]
@@ -114,7 +113,7 @@ class MosaicLookup(Lookup):
         self.seconds = seconds + np.repeat(self.roots, nodes)
         firsts = np.cumsum([0, *(len(mesh.tree.sides) for mesh in meshes)])
         leaves = np.concatenate([mesh.leaves for mesh in meshes]) + firsts[self.sheets]
-        self.table = np.full((sum(nodes), len(shapes) or 1), -1)
+        self.table = np.full((sum(nodes), shapes.count), -1)
         self.table[np.flatnonzero(self.splits == LEAF)[leaves], self.regions] = range(len(leaves))
 
     def _values(self, expression: Expression, coords: jax.Array, spans: jax.Array) -> jax.Array:
@@ -122,10 +121,13 @@ class MosaicLookup(Lookup):
         cells = jnp.asarray(self.table)[self._leaves(coords, spans), regions]
         if self.shapes or not self.domain.is_box:
             cells = self._settled(cells, coords, spans, regions)
-        weights, frames = (jnp.asarray(each)[cells] for each in (self.weights, self.mosaic.frames))
-        first, constants = self.mosaic.sheets[0], self.mosaic.constants
-        evaluator = MosaicEvaluator(self.shapes, self.expansions, expression)
-        return evaluator.traced(first.degree, weights, frames, first.unknowns, constants, coords)
+        mosaic, evaluator = self.mosaic, MosaicEvaluator(self.shapes, self.expansions, expression)
+        first, weights = mosaic.sheets[0], jnp.asarray(mosaic.weights)[cells]
+        centres, halves = jnp.asarray(mosaic.frames)[cells].transpose(1, 2, 0)
+        jet = first.network.jets(
+            weights, (coords - centres) / halves, halves, evaluator.indices, jnp
+        )
+        return evaluator.traced(first.unknowns, mosaic.constants, coords, {}, jet.values())
 
     def _leaves(self, coords: jax.Array, spans: jax.Array) -> jax.Array:
         """The node at which each point's way down its tree ends."""

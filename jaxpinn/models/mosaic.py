@@ -10,10 +10,11 @@ import numpy as np
 from jaxpinn.autodiff.taylor import Index
 from jaxpinn.geometry import Regions
 from jaxpinn.geometry.mesh import Mesh
-from jaxpinn.models.features import FrozenNetwork
-from jaxpinn.models.snapshot import Counts
+from jaxpinn.models.features import FrozenNetwork, stretch
+from jaxpinn.models.snapshot import Counts, groups, spans_at
 
 CHUNK = 2**10  # points whose units are held at once
+TILE, TILES = 32, 128  # points of one cell that are evaluated together, and such tiles at once
 
 
 class Sheet(NamedTuple):
@@ -57,6 +58,11 @@ class Mosaic:
         """Of the cells of all sheets."""
         return np.concatenate([sheet.mesh.frames for sheet in self.sheets])
 
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """The same."""
+        return np.concatenate([sheet.weights for sheet in self.sheets])
+
     @property
     def counts(self) -> Counts:
         largest = max(self.sheets, key=lambda sheet: len(sheet.mesh))
@@ -64,7 +70,36 @@ class Mosaic:
 
     def owners(self, coords: np.ndarray, time: int | None) -> np.ndarray:
         """The number of the sheet that holds each of `coords` (coordinates, points)."""
-        if len(self.sheets) == 1:
-            return np.zeros(coords.shape[1], int)
-        ends = np.array([sheet.mesh.high for sheet in self.sheets[:-1]])
-        return np.searchsorted(ends[:, time], coords[time])
+        return spans_at([sheet.mesh.high for sheet in self.sheets], coords, time)
+
+    def cells_at(self, shapes: Regions, coords: np.ndarray) -> np.ndarray:
+        """The number of each point's cell, among those of all sheets."""
+        cells = np.empty(coords.shape[1], int)
+        firsts = np.cumsum([0, *(len(sheet.mesh) for sheet in self.sheets)])
+        for number, own in groups(self.owners(coords, shapes.domain.time)):
+            mesh = self.sheets[number].mesh
+            cells[own] = firsts[number] + mesh.owners(shapes, coords.take(own, axis=1))
+        return cells
+
+    @np.errstate(all="ignore")  # far from a tiny cell, in a hole or at a time that was not reached
+    def jets_at(self, shapes: Regions, coords: np.ndarray, indices: Sequence[Index]) -> np.ndarray:
+        """(indices, fields, points)."""
+        cells, slots = _tiled(self.cells_at(shapes, coords))
+        centres, halves = self.frames[cells].transpose(1, 2, 0)
+        padded = np.repeat(centres, TILE, axis=1)
+        padded[:, slots] = coords
+        x = (padded.reshape(*centres.shape, TILE) - centres[..., None]) / halves[..., None]
+        network, cuts = self.sheets[0].network, range(TILES, len(cells), TILES)
+        pairs = zip(np.split(cells, cuts), np.split(x, cuts, axis=1), strict=True)
+        found = np.concat([network.on_tiles(self.weights[own], z, indices) for own, z in pairs], 2)
+        for row, index in zip(found, indices, strict=True):
+            row /= stretch(halves.T, index)[:, None]
+        return found.reshape(*found.shape[:2], padded.shape[1]).take(slots, axis=2)
+
+
+def _tiled(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Tiles that each hold points of one cell: their cells, and each point's place in them all."""
+    counts, slots = np.bincount(cells), np.empty_like(cells)
+    gaps = -counts % TILE
+    slots[np.argsort(cells)] = np.arange(len(cells)) + np.repeat(np.cumsum(gaps) - gaps, counts)
+    return np.repeat(np.arange(len(counts)), (counts + gaps) // TILE), slots

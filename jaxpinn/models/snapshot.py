@@ -1,5 +1,6 @@
 """A function on a partition: all that evaluating an answer needs."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -34,7 +35,19 @@ class Snapshot:
 
     def owners(self, coords: np.ndarray, time: int | None) -> np.ndarray:
         """The number of the cell that holds each of `coords` (coordinates, points)."""
-        if len(self.frames) == 1:
-            return np.zeros(coords.shape[1], np.int16)
-        ends = [frame.high[time] for frame in self.frames[:-1]]
-        return np.searchsorted(ends, coords[time]).astype(np.int16)
+        return spans_at([frame.high for frame in self.frames], coords, time)
+
+
+def spans_at(highs: Sequence[np.ndarray], coords: np.ndarray, time: int | None) -> np.ndarray:
+    """The number of each point's span of time, given the highest corner of each span."""
+    if len(highs) == 1:
+        return np.zeros(coords.shape[1], int)
+    return np.searchsorted([high[time] for high in highs[:-1]], coords[time])
+
+
+def groups(owners: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each number among the owners, with the places where it stands."""
+    counts = np.bincount(owners)
+    order = np.argsort(owners.astype(np.min_scalar_type(len(counts))), stable=True)  # by radix
+    ends = np.cumsum(counts)
+    return ((int(n), order[ends[n] - counts[n] : ends[n]]) for n in np.flatnonzero(counts))

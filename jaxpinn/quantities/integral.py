@@ -13,8 +13,8 @@ from jaxpinn.geometry import TIME, Face, Place, Regions, faces, interior
 from jaxpinn.geometry.charts import Chart
 from jaxpinn.geometry.cubature import integrate
 from jaxpinn.geometry.vectors import split
-from jaxpinn.models.evaluation import groups
 from jaxpinn.models.mosaic import Mosaic
+from jaxpinn.models.snapshot import groups
 from jaxpinn.quantities.coordinates import points_of
 from jaxpinn.quantities.quantity import Quantity
 
