@@ -16,7 +16,7 @@ from jaxpinn.loss.space import Setup
 from jaxpinn.loss.statement import Statement
 from jaxpinn.models.evaluation import MosaicEvaluator
 from jaxpinn.models.mosaic import Mosaic
-from jaxpinn.optimisers.mesh_newton import solve
+from jaxpinn.optimisers.mesh_newton import Solved, solve
 from jaxpinn.recipes import Recipe
 
 POINTS = 10**6
@@ -26,17 +26,13 @@ POINTS = 10**6
 def solve_time(cells: int) -> dict[str, Any]:
     """Helmholtz's equation, from placing the points to the last step, without compilation."""
     prepare(cache=False)
-    problem, tree = plane_waves().problem, _even_tree(cells)
-    statement = Statement(Setup(problem, Recipe(), None, {}, "float64"))
-    with few_blas_threads(1):
-        for each in Tree((LEAF,), 2), tree:
-            began = time.perf_counter()
-            points = Collocation(statement, statement.mesh(each), statement.degree, {})
-            weights = solve(points, [np.zeros(points.shape)], np.ones(1), 1e-10).system.weights
-    seconds, mosaic = time.perf_counter() - began, Mosaic({}, (points.sheet(weights),))
-    evaluate = MosaicEvaluator(
-        statement.shapes, problem.scope.expansions, problem.scope.lookup("u")
-    )
+    statement = _waves()
+    _solved(statement, 1)
+    began = time.perf_counter()
+    system = _solved(statement, cells).system
+    seconds, scope = time.perf_counter() - began, statement.problem.scope
+    mosaic = Mosaic({}, (system.points.sheet(weights := system.weights),))
+    evaluate = MosaicEvaluator(scope.regions, scope.expansions, scope.lookup("u"))
     coords = np.random.default_rng(0).random((2, POINTS))
     evaluating = median_ms(lambda: evaluate(mosaic, coords, None), 3)
     return {"weights": weights.size, "seconds": seconds, "evaluation_ms": evaluating}
@@ -46,10 +42,7 @@ def solve_time(cells: int) -> dict[str, Any]:
 def share(cells: int) -> dict[str, Any]:
     """This process's part of the factors of the same solve."""
     prepare(distributed=True, cache=False)
-    statement = Statement(Setup(plane_waves().problem, Recipe(), None, {}, "float64"))
-    with few_blas_threads(1):
-        points = Collocation(statement, statement.mesh(_even_tree(cells)), statement.degree, {})
-        solved = solve(points, [np.zeros(points.shape)], np.ones(1), 1e-10)
+    solved = _solved(_waves(), cells)
     factors = solved.inverse.factors
     fronts = [*factors.cells.values(), *factors.fronts.values()]
     return {
@@ -59,6 +52,16 @@ def share(cells: int) -> dict[str, Any]:
         "stages": len(factors.tree.stages),
         "digest": hashlib.sha256(solved.system.weights).hexdigest()[:8],
     }
+
+
+def _waves() -> Statement:
+    return Statement(Setup(plane_waves().problem, Recipe(), None, {}, "float64"))
+
+
+@few_blas_threads(1)
+def _solved(statement: Statement, cells: int) -> Solved:
+    points = Collocation(statement, statement.mesh(_even_tree(cells)), statement.degree, {})
+    return solve(points, [np.zeros(points.shape)], np.ones(1), 1e-10)
 
 
 def _even_tree(cells: int) -> Tree:
