@@ -152,9 +152,9 @@ def entry_points(cells: Cells) -> Table:
         for task, seconds in result.get("seconds", {}).items():
             rows.setdefault(task, {"Task": task})[f"Seconds, {size}"] = seconds
     note = (
-        "The small inputs are a front on a line, 100 points or rows, and 2 instants. The large ones "
-        "are heat in a plate with a hole, a million points or rows, and 41 instants. A task includes "
-        "any import and compilation that it is the first to need."
+        "The small inputs are a front on a line, 100 points or rows, and 2 instants. The large "
+        "ones are heat in a plate with a hole, a million points or rows, and 41 instants. A task "
+        "includes any import and compilation that it is the first to need."
     )
     return Table("entry_points", "Entry points", note, list(rows.values()))
 

@@ -39,14 +39,7 @@ __version__ = "0.9.0"
 
 _EXPORTS = {
     "advice": ["advise"],
-    "pde.conditions": [
-        "Condition",
-        "Dirichlet",
-        "Integral",
-        "Interface",
-        "Neumann",
-        "Periodic",
-    ],
+    "pde.conditions": ["Condition", "Dirichlet", "Integral", "Interface", "Neumann", "Periodic"],
     "pde.constants": ["Piecewise", "Range"],
     "pde.measurements": ["Data"],
     "pde.tabulated": ["Table"],

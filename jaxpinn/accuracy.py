@@ -34,13 +34,9 @@ def reference(
         return None
 
 
-def errors(
-    solution: "Solution",
-    snapshot: Snapshot | Mosaic | None = None,
-    axes: dict[str, np.ndarray] | None = None,
-) -> Errors:
+def errors(solution: "Solution", snapshot: Snapshot | Mosaic | None = None) -> Errors:
     """Against the reference at the problem's constants or, for a stage, at the stage's own."""
-    axes = axes or grid(solution.domain)
+    axes = grid(solution.domain)
     constants = snapshot.constants if snapshot else solution.record.identity["constants"]
     if (exact := reference(solution, axes, constants)) is None:
         return Errors(None, None)

@@ -108,10 +108,8 @@ def _judged(
         run = Run(setup, record.state, budget, record.verdict.tolerance or TOLERANCE)
         if not judge_stored(run, strictly=False):
             raise _another_problem(path, ": the saved answer does not satisfy it")
-    answer = record.state.answer
-    return (
-        replace(record, verdict=answer.verdict) if answer and record.verdict.residuals else record
-    )
+    answer, was_judged = record.state.answer, bool(record.verdict.residuals)
+    return replace(record, verdict=answer.verdict) if answer and was_judged else record
 
 
 def _another_problem(path: str | os.PathLike, reason: str = "") -> InputError:

@@ -101,9 +101,7 @@ class Recipe:
                 require_choice(name, value, spec.metadata["choices"])
             elif spec.type is bool and not isinstance(value, bool):
                 raise InputError(f"{name} must be True or False; got {value!r}.")
-            elif not isinstance(value, Real if spec.type is float else Integral) or not (
-                least <= float(value) <= most and math.isfinite(value)
-            ):
+            elif not _is_within(value, Real if spec.type is float else Integral, least, most):
                 kind = "a number" if spec.type is float else "a whole number"
                 raise InputError(
                     f"{name} must be {kind} from {least:g} to {most:g}; got {value!r}."
@@ -125,6 +123,10 @@ class Recipe:
     def selected(self, points: int) -> int:
         """How many points one loop selects for a set of this size."""
         return self.added or max(round(self.ratio * points), 1)
+
+
+def _is_within(value: Any, kind: Any, least: float, most: float) -> bool:
+    return isinstance(value, kind) and least <= float(value) <= most and math.isfinite(value)
 
 
 def _check_pluggable(name: str, value: object) -> None:

@@ -16,7 +16,6 @@ from jaxpinn.models.model import Model
 from jaxpinn.models.mosaic import Mosaic
 from jaxpinn.models.snapshot import Snapshot
 from jaxpinn.pde.scope import Scope
-from jaxpinn.pde.supports import Measured
 from jaxpinn.pde.tables.writing import check_output, written
 from jaxpinn.pde.terms import Term
 from jaxpinn.quantities import Quantity, export, function_of, integral_of
@@ -55,18 +54,12 @@ class Solution:
         self.residuals = record.verdict.residuals
         self.history, self.seconds = record.state.history, record.state.account.seconds
         self.snapshot = record.state.snapshot()
-        self.standard_errors = (
-            dict.fromkeys(scope.unknowns, np.nan) | record.verdict.standard_errors
-        )
+        self.standard_errors = dict.fromkeys(scope.unknowns, np.nan)
+        self.standard_errors |= record.verdict.standard_errors
         time, end = self.domain.time, self.snapshot.high
         unfinished = time is not None and end[time] < self.domain.high[time]
         self.reached = float(end[time]) if unfinished else None
-        self.readings = [
-            readings
-            for term in terms
-            if isinstance(term.support, Measured)
-            for readings in term.support.readings
-        ]
+        self.readings = [readings for term in terms for readings in term.support.readings]
         self._quantities: dict[str, Quantity] = {}
 
     def __repr__(self) -> str:
@@ -87,19 +80,16 @@ class Solution:
         """The standard error of an unknown field at points, or of a law at values of its field."""
         require_choice("unknown", name, self.scope.unknowns)
         if name in self.scope.laws:
-            given = self._law_arguments(name, coordinates)
-            return fitted.law_band(self.scope, name, given[0], self._covariance, given[1])
+            return self._law(name).band(self._covariance, coordinates)
         arrays = broadcast(self.domain, self.quantity(name).unneeded | coordinates)
         refuse_beyond_bounds(self.domain, coords := np.reshape(arrays, (len(arrays), -1)))
-        return fitted.field_band(self.scope, name, self._covariance, coords).reshape(
-            arrays[0].shape
-        )
+        band = fitted.field_band(self.scope, name, self._covariance, coords)
+        return band.reshape(arrays[0].shape)
 
     def law_range(self, name: str) -> np.ndarray:
         """The least and the largest value of the field of an unknown law, which is NaN beyond."""
         require_choice("law", name, self.scope.laws)
-        assert isinstance(self.snapshot, Mosaic)
-        return fitted.law_range(self.scope, name, self.snapshot.sheets[0].unknowns)
+        return self._law(name).range
 
     def __call__(self, quantity: Named = None, /, **coordinates: Any) -> np.ndarray:
         """A quantity at points, whose coordinates broadcast. A vector lies along the last axis.
@@ -111,12 +101,12 @@ class Solution:
         at times beyond those `reached`. An unknown law takes its field in place of coordinates.
         """
         if isinstance(name := quantity, str) and self.scope.laws.get(name) in coordinates:
-            return fitted.law_at(self.scope, name, *self._law_arguments(name, coordinates))
+            return self._law(name).at(coordinates)
         return self.quantity(quantity).at(coordinates)
 
     def evaluate(
         self, snapshot: Snapshot | Mosaic, quantity: Named, coordinates: dict[str, Any]
-    ) -> Any:
+    ) -> np.ndarray:
         """The same, for the function as it was at the end of any stage."""
         return self.quantity(quantity).at(coordinates, snapshot)
 
@@ -211,12 +201,9 @@ class Solution:
 
     @property
     def _covariance(self) -> np.ndarray:
-        answer, count = self.record.state.answer, sum(each.size for each in self.scope.series)
-        is_known = answer and answer.covariance is not None
-        return answer.covariance if is_known else np.full((count, count), np.nan)  # type: ignore[union-attr, return-value]
+        if (answer := self.record.state.answer) and answer.covariance is not None:
+            return answer.covariance
+        return np.full((sum(each.size for each in self.scope.series),) * 2, np.nan)
 
-    def _law_arguments(self, name: str, given: dict[str, Any]) -> tuple[np.ndarray, Any]:
-        if list(given) != [field := self.scope.laws[name]]:
-            raise InputError(f"The law {name} takes {field} alone; got {list(given)}.")
-        assert isinstance(self.snapshot, Mosaic)
-        return self.snapshot.sheets[0].unknowns, given[field]
+    def _law(self, name: str) -> fitted.Law:
+        return fitted.Law(self.scope, name, self.snapshot)

@@ -33,21 +33,14 @@ def following_readings(statement: Statement) -> Tree:
         tree = tree.changed(np.tile(along, (len(tree.sides), 1)))
     for column, size in zip(statement.readings, statement.sizes_read, strict=True):
         chosen = rng.permutation(len(column.values))[:LOOKED_AT]
-        unit = (column.coords[:, chosen] - domain.low[:, None]) / (domain.high - domain.low)[
-            :, None
-        ]
+        unit = (column.coords[:, chosen] - np.c_[domain.low]) / np.c_[domain.high - domain.low]
         while True:
             leaves, halved = tree.leaves_at(unit), np.zeros(tree.sides.shape, bool)
             for leaf in np.flatnonzero(np.bincount(leaves) > len(network.degrees)):
                 own = np.flatnonzero(leaves == leaf)[: LOOKED_AT // 10]
-                local = (
-                    2 * (unit[:, own] - tree.layout.low[leaf, :, None]) / tree.sides[leaf, :, None]
-                    - 1
-                )
-                (units,), values = (
-                    network.units(local, [statement.zero]),
-                    column.values[chosen[own]],
-                )
+                low, sides = tree.layout.low[leaf, :, None], tree.sides[leaf, :, None]
+                local, values = 2 * (unit[:, own] - low) / sides - 1, column.values[chosen[own]]
+                (units,) = network.units(local, [statement.zero])
                 misfit = values - np.linalg.lstsq(units.T, values, 1e-8)[0] @ units
                 is_sparse = count == 1 and len(own) < SPARSE * len(units) and len(tree.sides) < 32
                 if misfit.std() > CLOSE * size:

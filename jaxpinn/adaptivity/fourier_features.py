@@ -29,12 +29,8 @@ class Waves(NamedTuple):
 def short_waves(space: Space, cell: Cell, rng: Streams) -> Waves | None:
     """Those of the largest residual, if any stand out and the network can be changed."""
     allowed = space.recipe.adaptive and space.setup.sizes_itself and space.recipe.windows < 2
-    if (
-        not allowed
-        or space.size.sums
-        or space.model.network.activation != "tanh"
-        or any(space.model.periodic)
-    ):
+    is_plain = not (space.size.sums or any(space.model.periodic))
+    if not (allowed and is_plain and space.model.network.activation == "tanh"):
         return None
     random, (term, size, z, residual) = rng(), _largest_residual(space, cell, rng)
 

@@ -6,14 +6,14 @@ any units, and however weakly a condition ties a field down.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxpinn.autodiff.taylor import Index, Jet
-from jaxpinn.backend.devices import QUICK, compile_replicated
+from jaxpinn.backend.devices import QUICK, Array, compile_replicated
 from jaxpinn.loss.balancing import Sensitivity, balanced, sensitivities
 from jaxpinn.loss.objective import Batch, Objective
 from jaxpinn.models.model import Frame
@@ -42,10 +42,9 @@ class Polynomials:
     outputs: int
     tile = 2**20
 
-    def jets(self, params: Any, frame: Frame, coords: Any, indices: Sequence[Index]) -> Jet:
-        mix = jnp.pad(
-            params.reshape(self.outputs, -1), [(0, len(frame.scale) - self.outputs), (0, 0)]
-        )
+    def jets(self, params: Array, frame: Frame, coords: Array, indices: Sequence[Index]) -> Jet:
+        unknowns = len(frame.scale) - self.outputs
+        mix = jnp.pad(params.reshape(self.outputs, -1), [(0, unknowns), (0, 0)])
         basis = self.series.basis(frame.low, frame.high, coords, indices)
         jet = {index: mix @ value for index, value in basis.items()}
         jet[indices[0]] += frame.offset[:, None]
@@ -56,10 +55,8 @@ class RoughFit:
     """The compiled linearisation of some terms, and the steps that use it."""
 
     def __init__(self, terms: Sequence[Term], dimensions: int, outputs: int) -> None:
-        self.terms = terms
-        self.model = Polynomials(
-            Series(tuple(range(dimensions)), DEGREES.get(dimensions, 1)), outputs
-        )
+        series = Series(tuple(range(dimensions)), DEGREES.get(dimensions, 1))
+        self.model = Polynomials(series, outputs)
         objective = Objective(self.model, tuple(terms))  # type: ignore[arg-type]
 
         def linearise(params: jax.Array, batch: Batch) -> tuple:
@@ -86,9 +83,8 @@ class RoughFit:
             terms, jacobian, values = jax.device_get(self._linearise(params, batch))
             mean, deviation = statistics(values[:count])
             relative = deviation / scale[:count]
-            varies = (deviation > LEAST_SHARE * np.abs(mean)) & (
-                relative > LEAST_SHARE * relative.max()
-            )
+            varies = deviation > LEAST_SHARE * np.abs(mean)
+            varies &= relative > LEAST_SHARE * relative.max()
             scale[:count] = np.where(varies, deviation, scale[:count])
             step, residual, gain = _step(terms, jacobian, scale / batch.frame.scale, count)
             params += step
@@ -109,10 +105,8 @@ def _step(
     residuals = rows * np.concatenate([term.residuals for term in terms], axis=None)
     weighted = rows[:, None] * jacobian
     norms = np.linalg.norm(weighted, axis=0) + 1e-300
-    step = (
-        np.linalg.lstsq(weighted / norms, -residuals, np.finfo(jacobian.dtype).eps ** 0.6)[0]
-        / norms
-    )
+    cutoff = np.finfo(jacobian.dtype).eps ** 0.6
+    step = np.linalg.lstsq(weighted / norms, -residuals, cutoff)[0] / norms
     return step, float(np.linalg.norm(residuals)), float(np.linalg.norm(weighted @ step))
 
 

@@ -27,9 +27,7 @@ SHRUNK = 1 / (4 * OUTGROWN)
 class Scaled(NamedTuple):
     space: Space
     cell: Cell  # with no points, if it starts afresh
-    trials: (
-        int  # how many may follow; the last only lets the fields settle before the unknowns move
-    )
+    trials: int  # that may follow; the last only lets the fields settle before the unknowns move
 
 
 def first_scales(space: Space, cell: Cell, rng: Streams) -> Scaled:
@@ -59,9 +57,7 @@ def after_trial(space: Space, cell: Cell, rng: Streams, trials: int) -> Scaled:
         amplitudes = scale * waves.amplitude * distances / distances.max()
         size = np.where(distances > LINEAR, HEADROOM * np.hypot(deviation, amplitudes), scale)
         space = space.setup.space(space.size._replace(waves=True))
-        fresh = Cell(
-            _framed(cell, mean, size).frame, tuned_params(space, waves, rng()), cell.constants
-        )
+        fresh = _framed(cell, mean, size).afresh(tuned_params(space, waves, rng()))
         return Scaled(space, fresh, bool(space.model.unknowns))
     # A network that had far to travel is saturated, and shows too little of the true variation.
     deviation = np.maximum(deviation, np.abs(mean - offset) / (HEADROOM * OUTGROWN))
@@ -76,9 +72,7 @@ def after_trial(space: Space, cell: Cell, rng: Streams, trials: int) -> Scaled:
         return Scaled(space, cell, 0)
     if space.model.carries_jets and not (grown.any() or changed.all()) and (size > least).all():
         return Scaled(space, _reframed(space, cell, centre, size), 0)
-    fresh = Cell(
-        _framed(cell, centre, size).frame, space.model.initial_params(rng()), cell.constants
-    )
+    fresh = _framed(cell, centre, size).afresh(space.model.initial_params(rng()))
     return Scaled(space, fresh, trials - 1)
 
 
@@ -131,12 +125,11 @@ def _field_frame(space: Space, cell: Cell) -> tuple[np.ndarray, np.ndarray]:
 @program
 def _rough_fit(space: Space) -> RoughFit:
     problem = space.problem
-    terms = problem.interior, *problem.condition_terms
-    return RoughFit(terms, len(problem.domain.names), problem.scope.outputs)
+    return RoughFit(problem.terms, len(problem.domain.names), problem.scope.outputs)
 
 
 def _rough_extent(space: Space, cell: Cell, rng: Streams) -> Extent | None:
-    terms, frame = (space.problem.interior, *space.problem.condition_terms), cell.frame
+    terms, frame = space.problem.terms, cell.frame
     points = [
         term.support.draw(rng(), frame.low, frame.high, SAMPLE // 4 if number else 2 * SAMPLE)
         for number, term in enumerate(terms)

@@ -60,11 +60,8 @@ class Splitting:
         most = max(self.most, self.growth * networks)
         if not partition.trained:  # a first pass only shows where the trouble is
             wanted = max(networks, min(affordable // self.growth, self.growth + 1))
-            return (
-                Pass(0, wanted if affordable > 2 * wanted else most)
-                if affordable >= networks
-                else None
-            )
+            slabs = wanted if affordable > 2 * wanted else most
+            return Pass(0, slabs) if affordable >= networks else None
         wanted = self.growth * len(cells)
         wanted = min(wanted if affordable >= self.growth * wanted else most, most)
         kept = max(len(cells) + 1 - affordable, 0)
@@ -84,15 +81,12 @@ class Splitting:
             return partition
         (start, end), times = span(space, cell), cell.interior[space.time]
         cut = float(np.quantile([start, *times[(start < times) & (times < end)], end], 1 / parts))
-        pieces = (start, cut, 1 / parts), (cut, end, 1 - 1 / parts)
-        return partition.with_cell(
-            *(
-                over(space, cell, low, high, zoom=True).but(
-                    residual=cell.residual * share**self.order
-                )
-                for low, high, share in pieces
-            )
-        )
+
+        def piece(low: float, high: float, share: float) -> Cell:
+            residual = cell.residual * share**self.order
+            return over(space, cell, low, high, zoom=True).but(residual=residual)
+
+        return partition.with_cell(piece(start, cut, 1 / parts), piece(cut, end, 1 - 1 / parts))
 
 
 def can_split(space: Space) -> bool:

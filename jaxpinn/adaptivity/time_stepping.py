@@ -65,9 +65,8 @@ def _variation(space: Space, cell: Cell, rng: Streams) -> float:
     coords = np.repeat(uniform(space, cell, 2 * instants, rng)[..., None], instants, axis=2)
     coords[space.time] = np.linspace(*span(space, cell), instants)
     values = space.evaluate(space.carried(), cell, coords.reshape(len(coords), -1))
-    paths = dict(
-        zip(space.setup.formulation.carried, values.reshape(-1, *coords.shape[1:]), strict=True)
-    )
+    values = values.reshape(-1, *coords.shape[1:])
+    paths = dict(zip(space.setup.formulation.carried, values, strict=True))
     variation = space.eps
     for field, offset, scale in zip(space.problem.fields, *cell.frame[2:4], strict=False):
         if field in paths:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpinn.autodiff.taylor import Index, Jet, shift
+from jaxpinn.backend.devices import Array
 
 
 class Point(NamedTuple):
@@ -77,7 +78,7 @@ class Expression:
         return replace(self, evaluate=evaluate, indices=frozenset(indices), reads=frozenset(reads))
 
     def on_points(
-        self, coords: Any, jet: Jet, columns: Mapping[str, Any], constants: Mapping[str, Any]
+        self, coords: Array, jet: Jet, columns: Mapping[str, Any], constants: Mapping[str, Any]
     ) -> Any:
         """Evaluate at many points, which lie along the last axis of every array."""
         jet = {index: tuple(jet[index]) for index in self.indices}

@@ -39,9 +39,8 @@ class Operation:
 
     def derivative(self, axis: int) -> "Operation":
         if axis not in self.slopes:
-            self.slopes[axis] = replace(
-                self, expression=self.expression.derivative(axis), slopes={}
-            )
+            expression = self.expression.derivative(axis)
+            self.slopes[axis] = replace(self, expression=expression, slopes={})
         return self.slopes[axis]
 
     def result_type(self, given: Any) -> Any:

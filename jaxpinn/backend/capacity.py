@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxpinn.backend.devices import MODERATE, compiler_options, on_accelerator, precision
+from jaxpinn.backend.devices import MODERATE, compile_locally, on_accelerator, precision
 from jaxpinn.backend.processes import agreed
 
 FAST = 2**41  # operations a second; in float64, cards are made for well above or below this
@@ -93,7 +93,7 @@ def measured(dtype: str) -> Capacity:
 def _speed(dtype: str) -> float:
     with precision(dtype):
         matrix = jax.device_put(np.ones((PROBE_ORDER, PROBE_ORDER), dtype))
-        product = jax.jit(jnp.matmul, compiler_options=compiler_options(MODERATE))
+        product = compile_locally(jnp.matmul, MODERATE)
         timer = timeit.Timer(lambda: product(matrix, matrix).block_until_ready())
         seconds = min(timer.repeat(TIMINGS, number=1))  # the first includes compiling
     return 2.0 ** math.floor(math.log2(2 * PROBE_ORDER**3 / seconds))

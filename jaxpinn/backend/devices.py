@@ -30,11 +30,19 @@ COMPILER_OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
+type Array = np.ndarray | jax.Array  # on the host, or traced
+
+
 @contextlib.contextmanager
 def precision(dtype: str) -> Iterator[None]:
     """Compute in `dtype` with exact matrix products, leaving global settings as they were."""
     with jax.enable_x64(dtype == "float64"), jax.default_matmul_precision("highest"):
         yield
+
+
+def epsilon() -> float:
+    """Of the present precision."""
+    return float(np.finfo(jnp.result_type(float)).eps)
 
 
 @contextlib.contextmanager
@@ -90,6 +98,11 @@ def compile_replicated(f: Callable, effort: int = MODERATE) -> Callable:
         everywhere = NamedSharding(mesh(), PartitionSpec())
         options |= {"in_shardings": everywhere, "out_shardings": everywhere}
     return jax.jit(f, **options)
+
+
+def compile_locally(f: Callable, effort: int = QUICK) -> jax.stages.Wrapped:
+    """`jax.jit` for a function that each process runs alone."""
+    return jax.jit(f, compiler_options=compiler_options(effort))
 
 
 def compiler_options(effort: int) -> dict[str, Any]:

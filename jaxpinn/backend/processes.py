@@ -66,9 +66,8 @@ def _first_failure(own: Exception | None) -> Exception | None:
     if jax.process_count() == 1:
         return own
     kind = next((kind for kind in KINDS if isinstance(own, kind)), None)
-    for process, (sent, text) in enumerate(
-        _exchanged((kind, repr(own) if kind is Exception else str(own)))
-    ):
+    failures = _exchanged((kind, repr(own) if kind is Exception else str(own)))
+    for process, (sent, text) in enumerate(failures):
         if sent:
             return sent(f"Process {process}: {text}")
     return None

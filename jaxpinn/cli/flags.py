@@ -95,11 +95,8 @@ def parse(argv: list[str]) -> tuple[str | None, dict[str, Any]]:
 
 def flagfile(given: dict[str, Any]) -> str:
     """Flags that repeat a run from any folder."""
-    absolute: dict[str, str] = {
-        name: os.path.abspath(given[name])
-        for name in ("workdir", "init", "replay")
-        if name in given
-    }
+    folders = given.keys() & {"workdir", "init", "replay"}
+    absolute = {flag: os.path.abspath(given[flag]) for flag in folders}
     for flag in given.keys() & {"problem", *PLUGGABLE}:
         path, colon, name = given[flag].rpartition(":")
         absolute[flag] = f"{os.path.abspath(path)}:{name}" if colon else name

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxpinn.backend.devices import on_accelerator, shard_points
+from jaxpinn.backend.devices import Array, on_accelerator, shard_points
 from jaxpinn.collocation.scoring import Scored, Scorer
 
 CPU_CHUNK, ACCELERATOR_CHUNK = 2**17, 2**20  # candidates held at once
@@ -15,9 +15,9 @@ EVEN = 2**10  # a large chunk is a multiple of this, so that devices need not ex
 
 
 class Selection(NamedTuple):
-    coords: Any  # (coordinates, count), the most wanted first, so any prefix is a selection too
-    mean_residual: Any
-    rms_residual: Any
+    coords: Array  # (coordinates, count), the most wanted first, so any prefix is a selection too
+    mean_residual: Array
+    rms_residual: Array
 
 
 class Leaders(NamedTuple):
@@ -43,7 +43,9 @@ class Sampler:
     exponent: float = 2.0
     offset: float = 0.0
 
-    def __call__(self, scorer: Scorer, state: Scored, seed: Any, pool: Any = None) -> Selection:
+    def __call__(
+        self, scorer: Scorer, state: Scored, seed: Array, pool: Array | None = None
+    ) -> Selection:
         """The candidates fill the frame, unless a `pool` (coordinates, candidates) gives them."""
         chunks = -(-self.candidates // (ACCELERATOR_CHUNK if on_accelerator() else CPU_CHUNK))
         size = -(-self.candidates // chunks)
@@ -61,9 +63,8 @@ class Sampler:
             residual = scorer(state, coords)
             valid = jnp.isfinite(residual) & (chunk * size + jnp.arange(size) < self.candidates)
             residual = jnp.where(valid, residual, 0)
-            logs = jnp.log(self.merit(residual, coords) + jnp.finfo(residual).tiny).astype(
-                jnp.float32
-            )
+            merit = self.merit(residual, coords) + jnp.finfo(residual).tiny
+            logs = jnp.log(merit).astype(jnp.float32)
             if self.greedy:
                 keys = jnp.stack([logs, logs])
             else:
@@ -76,15 +77,13 @@ class Sampler:
             return (leaders, sums, log_sum), None
 
         anywhere = (low + high) / 2 if pool is None else pool[:, :1]
-        nobody = Leaders(
-            jnp.tile(anywhere, self.count), jnp.full((2, self.count), -jnp.inf, jnp.float32)
-        )
+        lowest = jnp.full((2, self.count), -jnp.inf, jnp.float32)
+        nobody = Leaders(jnp.tile(anywhere, self.count), lowest)
         start = [nobody] * summands, jnp.zeros(3, low.dtype), jnp.float32(-jnp.inf)
         (leaders, sums, log_sum), _ = jax.lax.scan(score_chunk, start, jnp.arange(chunks))
         if summands == 2:
-            leaders = [
-                self._merge(leaders[0], leaders[1], log_sum - jnp.log(sums[0]).astype(jnp.float32))
-            ]
+            log_mean = log_sum - jnp.log(sums[0]).astype(jnp.float32)
+            leaders = [self._merge(leaders[0], leaders[1], log_mean)]
         return Selection(leaders[0].coords, sums[1] / sums[0], jnp.sqrt(sums[2] / sums[0]))
 
     def merit(self, residual: jax.Array, coords: jax.Array) -> jax.Array:
@@ -97,9 +96,8 @@ class Sampler:
 
     def _merge(self, by_residual: Leaders, by_chance: Leaders, log_mean: jax.Array) -> Leaders:
         twice = by_chance.keys[0] >= by_residual.keys[0, -1]
-        both = _join(
-            by_residual, by_chance._replace(keys=jnp.where(twice, -jnp.inf, by_chance.keys))
-        )
+        others = by_chance._replace(keys=jnp.where(twice, -jnp.inf, by_chance.keys))
+        both = _join(by_residual, others)
         keys = jnp.maximum(both.keys[0] - log_mean, both.keys[1] + float(np.log(self.offset)))
         return self._best(both._replace(keys=keys[None]), 0)
 

@@ -70,10 +70,10 @@ def seeded(space: Space, cell: Cell, rng: Streams) -> Batch:
 
 def scatter(space: Space, params: jax.Array, batch: Batch, drawn: Draw) -> Batch:
     """The next batch: drawn by the residual, from uniform candidates and some near the last."""
-    term = space.setup.interior if space.recipe.score == "gpinn" else space.problem.interior
+    scorer = Scorer(space.model, space.setup.scored)
     pool = jnp.hstack([_near(space, batch, drawn), drawn.uniform])
     sampler = Sampler(pool.shape[1], batch_points(space), exponent=1.0, offset=1.0)
-    coords = sampler(Scorer(space.model, term), scored(params, batch), drawn.seed, pool).coords
+    coords = sampler(scorer, scored(params, batch), drawn.seed, pool).coords
     return batch._replace(points=(by_volume(batch.frame, coords), *drawn.conditions))
 
 

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxpinn.autodiff.taylor import Jet, total
-from jaxpinn.backend.devices import map_tiles
+from jaxpinn.backend.devices import Array, map_tiles
 from jaxpinn.models.collapsing import residuals
 from jaxpinn.models.model import Frame, Model
 from jaxpinn.pde.terms import Term
@@ -21,10 +21,10 @@ SLACK = 0.01  # by which those scores may differ
 class Scored(NamedTuple):
     """The state that candidates are scored against."""
 
-    params: Any
+    params: Array
     frame: Frame
     constants: dict[str, Any]
-    weights: Any  # one for each residual of the term
+    weights: Array  # one for each residual of the term
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,9 @@ class SingleScorer(Scorer):
 
 
 class _InSingle(Model):
-    def jets(self, params: Any, frame: Any, coords: Any, indices: Any, factors: Any = None) -> Jet:
+    def jets(
+        self, params: Array, frame: Any, coords: Array, indices: Any, factors: Any = None
+    ) -> Jet:
         params, frame, coords, factors = _cast((params, frame, coords, factors), "float32")
         return _cast(super().jets(params, frame, coords, indices, factors), self.dtype)
 
@@ -70,7 +72,7 @@ def _cast(tree: Any, dtype: str) -> Any:
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, dtype), tree)
 
 
-def score(residuals: Sequence[jax.Array], weights: Any) -> jax.Array:
+def score(residuals: Sequence[jax.Array], weights: Array) -> jax.Array:
     if len(residuals) == 1:
         return jnp.abs(weights[0] * residuals[0])
     return jnp.sqrt(total((weights[k] * residual) ** 2 for k, residual in enumerate(residuals)))

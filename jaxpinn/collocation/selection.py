@@ -55,8 +55,7 @@ def scorer_for(space: Space, cell: Cell, candidates: int) -> Scorer:
     """Chosen at its first use, by a trial."""
     setup = space.setup
     if (key := (Scorer, space.size, space.linearised)) not in setup.programs:
-        term = setup.interior if space.recipe.score == "gpinn" else space.problem.interior
-        state = scored(cell.params, space.batch(cell))
+        term, state = setup.scored, scored(cell.params, space.batch(cell))
         setup.programs[key] = choose_scorer(space.model, term, state, candidates, setup.scorer)
     setup.scorer = setup.scorer or setup.programs[key].name
     return setup.programs[key]
@@ -130,9 +129,8 @@ def weigh_by_adjoint(space: Space, cell: Cell, coords: np.ndarray, squares: np.n
     `squares` are those of the adjoint solution at `coords`, which are in no special order.
     """
     has_neighbours = not space.size.sums  # in many dimensions, no point is near another
-    if not (
-        has_neighbours and space.recipe.renewed and np.isfinite(squares).all() and squares.any()
-    ):
+    is_telling = np.isfinite(squares).all() and squares.any()
+    if not (has_neighbours and space.recipe.renewed and is_telling):
         return cell
     interior = cell.interior
     taken = np.linspace(0, len(squares) - 1, interior.shape[1]).astype(int)

@@ -61,9 +61,7 @@ def with_fresh_points(space: Space, cell: Cell, upwind: Cell, rng: Streams) -> C
         return cell.but(points=scattered(space, cell, upwind, rng))
     count, trained = point_count(space) // 2, inherited(space, cell, cell.interior)
     trained = rng().choice(trained, count, replace=count > trained.shape[1], axis=1)
-    coords = np.hstack(
-        [by_residual(space.setup.space(space.size, space.cut), cell, count, rng), trained]
-    )
+    coords = np.hstack([by_residual(space.of_networks, cell, count, rng), trained])
     others = conditions(space, cell, count if space.linearised else 2 * count, rng)
     if space.linearised:  # the shapes of a slab's points
         others = joined(others, conditions(space, cell, count, rng))

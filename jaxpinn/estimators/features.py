@@ -58,9 +58,8 @@ def features(
         tilings = [boxes_of(space, cells, term.expression, face, weights) for face in faces]
         narrow = [pair for pair in zip(faces, tilings, strict=True) if is_narrow(pair[1])]
         if not isinstance(term.support, Integrated):
-            yield from (
-                _on_face(space, cells, rng, number, *pair, units * count**0.5) for pair in narrow
-            )
+            for face, boxes in narrow:
+                yield _on_face(space, cells, rng, number, face, boxes, units * count**0.5)
         elif narrow:
             yield _of_integral(space, cells, rng, number, term.support, tilings, units)
 
@@ -94,9 +93,8 @@ def boxes_of(
     face: Face,
     weights: np.ndarray | float = 1.0,
 ) -> Boxes:
-    return profile_of(space.setup, expression).boxes(
-        face, cells[-1].frame, _jets(space, cells), weights
-    )
+    profile = profile_of(space.setup, expression)
+    return profile.boxes(face, cells[-1].frame, _jets(space, cells), weights)
 
 
 def is_narrow(boxes: Boxes) -> bool:
@@ -172,10 +170,8 @@ def _of_integral(
     owners, residual = space.snapshot(cells).owners(coords, space.time), 0.0
     for owner in np.unique(owners[measures > 0]):
         own = (owners == owner) & (measures > 0)
-        sums = _measured(
-            space, cells[owner], rng, number, coords[:, own], normals[:, own], measures[own]
-        )[0]
-        residual += sums.sum() / units[owner]
+        nodes = coords[:, own], normals[:, own], measures[own]
+        residual += _measured(space, cells[owner], rng, number, *nodes)[0].sum() / units[owner]
     place = domain.point_text(coords[:, np.argmin(np.where(measures > 0, measures, np.inf))])
     (name,) = space.terms[number].names
     return Feature({name: INTEGRAL_FACTOR * abs(residual)}, place, False)
@@ -202,13 +198,11 @@ def _measured(
     """
     points, parts = list(uniform_points(space, cell, SAMPLE, rng)), []
     shape, count = points[number].coords.shape[1:], coords.shape[1]
-    columns = dict(zip((f"n_{name}" for name in space.problem.domain.names), normals, strict=True))
+    columns = space.problem.domain.normal_columns(normals)
     for start in range(0, count, math.prod(shape)):
         wanted = start + np.arange(math.prod(shape)).reshape(shape)
         taken = wanted.clip(max=count - 1)
-        given = {
-            name: row[taken] for name, row in columns.items() if name in points[number].columns
-        }
+        given = {name: columns[name][taken] for name in points[number].columns if name in columns}
         if measures is not None:
             given["measure"] = measures[taken] * (wanted < count)
         points[number] = Points(coords[:, taken], given, np.ones(shape[1]))

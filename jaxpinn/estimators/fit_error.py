@@ -48,18 +48,14 @@ def fit_error(posterior: Posterior, found: Indicators, coarser: np.ndarray | Non
 
     def through_unknowns(changes: np.ndarray) -> np.ndarray:
         if len(changes) > PROBES:
-            changes = (
-                np.random.default_rng(0).normal(0, PROBES**-0.5, (PROBES, len(changes))) @ changes
-            )
+            mixes = np.random.default_rng(0).normal(0, PROBES**-0.5, (PROBES, len(changes)))
+            changes = mixes @ changes
         return squares(np.tensordot(changes, reduced.moves, 1))
 
     deviation, (loose, free) = posterior.deviation, _loose(posterior)
     smoothed = posterior.smoothed
-    bias = (
-        posterior.spread
-        @ (reduced.columns[:, smoothed] @ system.residual[smoothed])
-        @ posterior.spread
-    )
+    pull = reduced.columns[:, smoothed] @ system.residual[smoothed]
+    bias = posterior.spread @ pull @ posterior.spread
     spread = np.vstack([deviation * posterior.spread, bias])
     scatter = through_unknowns(spread)
     scatter += deviation**2 / PROBES * squares(posterior.by_readings[0])
@@ -69,9 +65,8 @@ def fit_error(posterior: Posterior, found: Indicators, coarser: np.ndarray | Non
     moved = missed * (ALONE if coarser is None else 1)
     if coarser is not None and coarser.size:
         moved = MOVED * (reduced.values - coarser[reduced.fitted])
-    return FitError(
-        posterior, tally, np.array([missed, moved]), spread, scatter, freedom, loose, free
-    )
+    measures = np.array([missed, moved])
+    return FitError(posterior, tally, measures, spread, scatter, freedom, loose, free)
 
 
 def _loose(posterior: Posterior) -> tuple[np.ndarray, np.ndarray]:

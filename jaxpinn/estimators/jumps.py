@@ -63,9 +63,8 @@ def _largest_jump(
         coords = Face(domain).place(unit, domain.low, domain.high)[0]
         values = quantity(space.snapshot(cells), coords, space.time)
         values = np.where(domain.levels(coords) < 0, values, np.nan)
-        strides, owners = (
-            np.diff(a.reshape(STRIDES + 1, -1), axis=0) for a in (values, regions.owners(coords))
-        )
+        strides = np.diff(values.reshape(STRIDES + 1, -1), axis=0)
+        owners = np.diff(regions.owners(coords).reshape(STRIDES + 1, -1), axis=0)
         strides = np.where(owners | ~np.isfinite(strides), 0, strides)
         excess = np.abs(strides - np.median(strides, axis=0))
         if lengths.max() <= STRIDES * margin:

@@ -18,6 +18,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxpinn.backend.devices import Array
 from jaxpinn.linalg.normal_equations import linear_system
 from jaxpinn.loss.objective import Batch, Objective
 from jaxpinn.models.evaluation import Evaluator
@@ -28,23 +29,23 @@ RESAMPLES = 256
 class Findings(NamedTuple):
     residuals: list[Any]  # by term, (residuals, points), weighted
     means: list[Any]  # by term, (residuals,): their means, with their signs
-    influence: Any  # (interior points,): the squared adjoint solution
+    influence: Array  # (interior points,): the squared adjoint solution
     values: Any  # (quantities, coords), as are the next three
-    correction: Any
-    weakest: Any  # a disturbance that the problem barely resists, for a residual of norm one
-    scatter: Any  # zero unless it is a fit
-    leeway: Any  # (quantities,): in a fit, how far a residual of one could move each at one point
-    covariance: Any  # in a fit, of the weights of the unknowns
+    correction: Array
+    weakest: Array  # a disturbance that the problem barely resists, for a residual of norm one
+    scatter: Array  # zero unless it is a fit
+    leeway: Array  # (quantities,): in a fit, how far a residual of one could move each at one point
+    covariance: Array  # in a fit, of the weights of the unknowns
 
 
 def linearised_error(
     objective: Objective,
     quantities: Evaluator,
     fits: bool,
-    params: Any,
+    params: Array,
     batch: Batch,
-    coords: Any,
-    loads: Any,
+    coords: Array,
+    loads: Array,
 ) -> Findings:
     """Linearise on a batch and report on the quantities at `coords`; `loads` stacks their shape."""
     residuals, rows = objective.linearise(params, batch)
@@ -91,10 +92,8 @@ def linearised_error(
         signs = jax.random.rademacher(jax.random.key(0), (RESAMPLES, len(residuals)), params.dtype)
         resampled = signs * jnp.sqrt(jnp.concatenate(squares, axis=None))
         steps = jax.lax.map(step_for, resampled, batch_size=32)
-        variance = jax.lax.scan(lambda sums, step: (sums + push(step) ** 2, None), scatter, steps)[
-            0
-        ]
-        scatter = jnp.sqrt(variance / RESAMPLES)
+        sums, _ = jax.lax.scan(lambda sums, step: (sums + push(step) ** 2, None), scatter, steps)
+        scatter = jnp.sqrt(sums / RESAMPLES)
         moves = steps[:, objective.model.network_size :]
         covariance = moves.T @ moves / RESAMPLES
         leeway = jax.lax.map(leeway_of, jnp.arange(len(values)))

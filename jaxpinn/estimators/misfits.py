@@ -34,10 +34,8 @@ def misfit_remarks(posterior: Posterior, negligible: float) -> Iterator[tuple[bo
         elif share < 1:
             yield False, f"{missed}, in part too smoothly for noise."
     if posterior.excess > 1:
-        yield (
-            False,
-            f"The misfit is {posterior.excess:.3g} times sigma, which the errors allow for.",
-        )
+        excess = f"{posterior.excess:.3g} times sigma"
+        yield False, f"The misfit is {excess}, which the errors allow for."
 
 
 def _noise_share(posterior: Posterior, number: int) -> float:

@@ -194,9 +194,8 @@ def _with_unknowns(
     if varies.any():
         freedom, coords = _freedom(space, cell, rng, unit)
         errors = np.maximum(errors, _norms(freedom[fields:]))
-        doubts.append(
-            _doubt_of_freedom(space, np.abs(freedom[:fields]) / np.c_[list(found.sizes)], coords)
-        )
+        relative = np.abs(freedom[:fields]) / np.c_[list(found.sizes)]
+        doubts.append(_doubt_of_freedom(space, relative, coords))
     errors[leeway > UNDETERMINED] = np.inf
     uncertainties = errors / (norms + 1e-300)
     scales = np.repeat(cell.frame.scale[scope.outputs :], [each.size for each in scope.series])
@@ -214,12 +213,10 @@ def _freedom(space: Space, cell: Cell, rng: Streams, unit: float) -> tuple[np.nd
 
     The fit's own smoothing fades with its misfit, until rounding hides the freedom that it leaves.
     """
-    responses = [term.responses for term in sample(space, cell, rng)]
+    plains, _ = balanced([term.responses for term in sample(space, cell, rng)], space.model.outputs)
     weights = tuple(
         plain * SMOOTHING * LEAST_MISFIT * unit if isinstance(term.support, Smoothness) else own
-        for term, own, plain in zip(
-            space.terms, cell.weights, balanced(responses, space.model.outputs)[0], strict=True
-        )
+        for term, own, plain in zip(space.terms, cell.weights, plains, strict=True)
     )
     _, findings, coords = error_in(space, cell.but(weights=weights), rng)
     return LEAST_MISFIT * unit * findings.weakest, coords

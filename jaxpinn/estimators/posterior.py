@@ -26,9 +26,8 @@ class Posterior:
         self.fitted, self.reduced, self.system = fitted, fitted.reduced, fitted.solved.system
         self.statement, self.emphasis = self.system.points.statement, self.system.points.emphasis
         self.read = np.arange(len(self.system.residual))[self.system.stated.stop :]
-        counts = [
-            len(p.gathered(found.values)) for p, found, *_ in self.system.placed(Kind.READINGS)
-        ]
+        terms = self.system.placed(Kind.READINGS)
+        counts = [len(placed.gathered(found.values)) for placed, found, *_ in terms]
         self._columns = np.repeat(np.arange(len(counts)), counts)  # of each row of readings
         self.read, self.smoothed = np.split(self.read, [len(self._columns)])
 
@@ -58,10 +57,8 @@ class Posterior:
         if inverse is solved.inverse:
             return solved
         system = self.system.at(self.system.weights + found.step)
-        is_near = np.linalg.norm(system.stated_residual) < np.linalg.norm(
-            self.system.stated_residual
-        )
-        return solved._replace(system=system if is_near else self.system, inverse=inverse)
+        after, before = (np.linalg.norm(each.stated_residual) for each in (system, self.system))
+        return solved._replace(system=system if after < before else self.system, inverse=inverse)
 
     def directions(self, prior: np.ndarray, deviation: float) -> tuple[np.ndarray, np.ndarray]:
         """Changes of the coefficients: independent ones of one deviation, and the free ones."""

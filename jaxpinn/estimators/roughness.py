@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import jax
@@ -12,10 +11,9 @@ import numpy as np
 
 from jaxpinn.autodiff.expressions import Expression, Point
 from jaxpinn.autodiff.taylor import Index
-from jaxpinn.autodiff.tracing import dependence
 from jaxpinn.autodiff.tracing.addends import addends
 from jaxpinn.autodiff.tracing.intervals import Interval, enclose, known
-from jaxpinn.backend.devices import QUICK, compiler_options
+from jaxpinn.backend.devices import compile_locally, epsilon
 from jaxpinn.geometry import Face
 from jaxpinn.geometry.subdivision import TRIED_AXES, Boxes, batch, subdivide
 from jaxpinn.loss.balancing import WAVENUMBER
@@ -39,25 +37,22 @@ class Profile:
     """
 
     def __init__(self, scope: Scope, expression: Expression) -> None:
-        point = scope.blank_point(expression, [REGION, "measure"])
-        blank, structure = jax.tree.flatten(point)
-        self.scope, self.jaxpr = scope, jax.make_jaxpr(expression.evaluate)(point)
-        self.numbers = jax.tree.unflatten(structure, range(len(blank)))  # of the jaxpr's arguments
-        held = {*self.numbers.constants.values(), self.numbers.columns[REGION]}
+        self.scope, trace = scope, scope.trace(expression)
+        self.jaxpr, self.places = trace
+        jet, held = self.places.jet, {*self.places.constants.values(), self.places.columns[REGION]}
         constant = [row for row, each in enumerate(scope.series, scope.outputs) if not each.axes]
-        held |= {rows[row] for rows in self.numbers.jet.values() for row in constant}
-        labels = [None if number in held else number for number in range(len(blank))]
-        reads = dependence.together(dependence.reads(self.jaxpr, labels))
-        self.steep = [number in reads.steeply for number in range(len(blank))]
+        reads = trace.reads(held | {rows[row] for rows in jet.values() for row in constant})
+        self.steep = [place in reads.steeply for place in range(len(self.jaxpr.invars))]
         self.may_jump = bool(reads.abruptly)
-        jet = self.numbers.jet
-        self.followed = tuple(i for i in jet if any(self.steep[number] for number in jet[i]))
+        self.followed = tuple(i for i in jet if any(self.steep[place] for place in jet[i]))
         self._enclose = self._enclosure()
 
-    def boxes(self, face: Face, frame: Frame, jets: Jets, weights: Any = 1.0) -> Boxes:
+    def boxes(
+        self, face: Face, frame: Frame, jets: Jets, weights: np.ndarray | float = 1.0
+    ) -> Boxes:
         """A tiling of the unit cube that the face maps: one flat box, if nothing steep varies."""
         follows = bool(self.followed) and len(face.free) <= MOST_FOLLOWED_AXES
-        steep = [axis for axis in face.free if self.steep[self.numbers.coords[axis]]]
+        steep = [axis for axis in face.free if self.steep[self.places.coords[axis]]]
         if not (axes := face.free if follows or (face.patches and any(self.steep)) else steep):
             corner = np.zeros((len(face.domain.names), 1))
             return Boxes(corner, corner + 1, corner[:1], corner[:1])
@@ -70,19 +65,16 @@ class Profile:
             least, most = np.asarray(found, float)[..., : low.shape[1]] * np.c_[weights]
             return least, most
 
-        finest = float(np.finfo(jnp.result_type(float)).eps) ** 0.8
-        return subdivide(enclosure, len(face.domain.names), axes, finest)
+        return subdivide(enclosure, len(face.domain.names), axes, epsilon() ** 0.8)
 
     def has_faint_term(self, face: Face, frame: Frame, jets: Jets, exempt: Sequence[int]) -> bool:
         """Whether a sum has a tiny addend that reads no derivative, and no `exempt` output."""
-        jet = self.numbers.jet.items()
+        jet = self.places.jet.items()
         spared = {n for i, rows in jet for row, n in enumerate(rows) if any(i) or row in exempt}
         flags = [number in spared for number in range(len(self.steep))]
         unit = np.random.default_rng(0).random((len(face.domain.names), 256))
         sizes = jax.vmap(lambda point: addends(self.jaxpr, list(point), flags), -1)
-        found = jax.jit(sizes, compiler_options=compiler_options(QUICK))(
-            self._point(face, frame, jets, unit)
-        )
+        found = compile_locally(sizes)(self._point(face, frame, jets, unit))
         peaks = (np.max(pairs, axis=0) for pairs in jax.device_get(found))
         return any(0 < own < FAINT * other for own, other in peaks)
 
@@ -94,9 +86,11 @@ class Profile:
             arguments = [Interval(low, high) if steep else known(low) for low, high, steep in ends]
             return jnp.array(enclose(self.jaxpr, arguments)).T
 
-        return jax.jit(jax.vmap(on_box, -1, -1), compiler_options=compiler_options(QUICK))
+        return compile_locally(jax.vmap(on_box, -1, -1))
 
-    def _ranges(self, at: Callable, low: np.ndarray, high: np.ndarray, axes: Sequence[int]) -> Any:
+    def _ranges(
+        self, at: Callable, low: np.ndarray, high: np.ndarray, axes: Sequence[int]
+    ) -> np.ndarray:
         """Of each number on each box: that of a plane through its corners, widened by any bend."""
         inner = low + OFF_CENTRE * (high - low)
         corner = inner.copy()
@@ -116,12 +110,12 @@ class Profile:
         wavenumbers = WAVENUMBER / (domain.high - domain.low)
         jet = {
             index: frame.offset * (not any(index)) + frame.scale * np.prod(wavenumbers**index)
-            for index in self.numbers.jet
+            for index in self.places.jet
         }
         if self.followed:
             asked = coords if len(face.free) <= MOST_FOLLOWED_AXES else coords[:, :1]
             jet |= zip(self.followed, jets(self.followed, asked), strict=True)
-        columns = dict(zip((f"n_{name}" for name in domain.names), normals, strict=True))
+        columns = domain.normal_columns(normals)
         columns |= {REGION: scope.regions.owners(coords), "measure": 1.0}
         point = Point(tuple(coords), {i: tuple(v) for i, v in jet.items()}, columns, scope.numbers)
         return np.array(np.broadcast_arrays(*jax.tree.leaves(point)), float)

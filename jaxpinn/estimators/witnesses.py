@@ -34,9 +34,8 @@ def witnesses_of(statement: Statement, jets: Jets | None = None) -> Iterator[Wit
     """Those that the statement shows alone or, with an answer's `jets`, through its fields."""
     domain, ones = statement.domain, np.ones(statement.problem.scope.outputs)
     guesses, rng = np.array(statement.problem.scope.guesses), np.random.default_rng(0)
-    frame = Frame(
-        domain.low, domain.high, np.append(0 * ones, guesses), np.append(ones, 0 * guesses)
-    )
+    offsets, scales = np.append(0 * ones, guesses), np.append(ones, 0 * guesses)
+    frame = Frame(domain.low, domain.high, offsets, scales)
 
     def level(indices: tuple[Index, ...], coords: np.ndarray) -> np.ndarray:
         jet = [np.append(ones, guesses * (not any(index))) for index in indices]

@@ -24,9 +24,8 @@ PROBES, CHUNK = 48, 2**12  # in a cell that is near the boundary; cells that are
 def placing(domain: Domain, coords: np.ndarray) -> list[int]:
     """The coordinates to show as x, y and z: those of space, and then others that vary."""
     others = [axis for axis in range(len(coords)) if axis not in domain.space]
-    varying = [
-        axis for axis in (*domain.space, *others) if (coords[axis] != coords[axis, :1]).any()
-    ]
+    varies = (coords != coords[:, :1]).any(axis=1)
+    varying = [axis for axis in (*domain.space, *others) if varies[axis]]
     axes = list(dict.fromkeys([*domain.space, *varying]))
     return (axes if len(axes) <= 3 else list(dict.fromkeys([*varying, *axes])))[:3] or [0]
 
@@ -96,9 +95,8 @@ def _are_inside(domain: Domain, coords: np.ndarray, corners: np.ndarray) -> np.n
     for start in range(0, 0 if domain.is_box else len(corners), CHUNK):
         points = coords[:, corners[start : start + CHUNK]]
         centres = points.mean(axis=2)
-        radii = np.linalg.norm((points - centres[..., None])[list(domain.space)], axis=0).max(
-            axis=1
-        )
+        offsets = (points - centres[..., None])[list(domain.space)]
+        radii = np.linalg.norm(offsets, axis=0).max(axis=1)
         near = np.flatnonzero(domain.levels(centres) > -radii)
         levels = domain.levels((points[:, near] @ mixes.T).reshape(len(coords), -1))
         slack = np.maximum(GRAZE * radii[near], SHAPE_SLACK * domain.size)

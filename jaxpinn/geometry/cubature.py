@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxpinn.geometry.charts import NODES, Chart
-from jaxpinn.geometry.panels import Sides
+from jaxpinn.geometry.panels import Sides, concatenated
 from jaxpinn.geometry.quadrature import Rule, sobol
 
 NARROWEST = 2.0**-48  # of a face; coordinates are rounded there
@@ -59,8 +59,8 @@ def integrate(
     count = held.shape[1]
     whole = [_whole(chart, number, held) for number, chart in enumerate(charts)]
     if any(len(chart.axes) > max(NODES) for chart in charts):
-        return _scattered(integrand, charts, _joined(whole), count), np.zeros(count)
-    boxes = _joined([_seeded(*pair, sides) for pair in zip(charts, whole, strict=True)])
+        return _scattered(integrand, charts, concatenated(whole), count), np.zeros(count)
+    boxes = concatenated([_seeded(*pair, sides) for pair in zip(charts, whole, strict=True)])
     sums = _sums(integrand, charts, boxes)
     budget, best = MOST_NODES + MOST_GROWTH * sums.nodes.sum(), (np.inf, 0)
     while True:
@@ -81,8 +81,8 @@ def integrate(
         halves = boxes.taken(is_open).halved(along[:, is_open])
         found = _sums(integrand, charts, halves)
         budget -= found.nodes.sum()
-        boxes = _joined([boxes.taken(~is_open), halves])
-        sums = _joined([Sums(*(array[..., ~is_open] for array in sums)), found])
+        boxes = concatenated([boxes.taken(~is_open), halves])
+        sums = concatenated([Sums(*(array[..., ~is_open] for array in sums)), found])
 
 
 def _whole(chart: Chart, number: int, held: np.ndarray) -> Boxes:
@@ -98,9 +98,8 @@ def _seeded(chart: Chart, boxes: Boxes, sides: Sides) -> Boxes:
     """Halved until none is longer than the sides at its middle, or near its corners and edges."""
     axes, done = chart.axes, [boxes.taken(np.zeros(0, int))]
     grid = np.zeros((len(boxes.low), 3 ** len(axes)))
-    grid[axes] = np.array([1e-6, 0.499, 1 - 1e-6])[np.indices((3,) * len(axes))].reshape(
-        len(axes), grid.shape[1]
-    )
+    places = np.indices((3,) * len(axes)).reshape(len(axes), grid.shape[1])
+    grid[axes] = np.array([1e-6, 0.499, 1 - 1e-6])[places]
     while len(boxes.owners):
         widths = boxes.high - boxes.low
         unit = boxes.low[:, None] + widths[:, None] * grid[..., None]
@@ -114,7 +113,7 @@ def _seeded(chart: Chart, boxes: Boxes, sides: Sides) -> Boxes:
         is_open = along.any(axis=0)
         done.append(boxes.taken(~is_open))
         boxes = boxes.taken(is_open).halved(along[:, is_open])
-    return _joined(done)
+    return concatenated(done)
 
 
 def _sums(integrand: Integrand, charts: Sequence[Chart], boxes: Boxes) -> Sums:
@@ -129,7 +128,7 @@ def _sums(integrand: Integrand, charts: Sequence[Chart], boxes: Boxes) -> Sums:
             low, high = boxes.low[:, part], boxes.high[:, part]
             rules, rows = zip(*(chart.rule(low, high, axis) for axis in (None, *axes)), strict=True)
             slots = np.concatenate([row + n * len(part) for n, row in enumerate(rows)])
-            terms = _terms(integrand, _joined(rules))
+            terms = _terms(integrand, concatenated(rules))
             found = _total(slots, terms, len(rules) * len(part)).reshape(len(rules), -1)
             values = values.astype(np.result_type(values, found), copy=False)
             values[part], errors[np.ix_(axes, part)] = found[0], np.abs(found[1:] - found[0])
@@ -151,16 +150,11 @@ def _scattered(
 
 
 def _terms(integrand: Integrand, rule: Rule) -> np.ndarray:
-    return (
-        integrand(rule.coords, rule.normals) * rule.weights if rule.weights.size else rule.weights
-    )
+    coords, normals, weights = rule
+    return integrand(coords, normals) * weights if weights.size else weights
 
 
 def _total(slots: np.ndarray, terms: np.ndarray, count: int) -> np.ndarray:
     found = np.zeros(count, terms.dtype)
     np.add.at(found, slots, terms)
     return found
-
-
-def _joined[Parts: (Boxes, Sums, Rule)](parts: Sequence[Parts]) -> Parts:
-    return type(parts[0])(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))

@@ -1,9 +1,9 @@
 """What every domain can do, and the domains that are made of others."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from types import MappingProxyType
+from types import MappingProxyType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,7 @@ class Domain(ABC):
                 f"A domain takes up to {MOST_COORDINATES} coordinates; got {len(bounds)}."
             )
         self.stated_names = tuple(joined(bounds, self.vectors))  # with each vector whole
+        self.normal_names = tuple(f"n_{name}" for name in self.names)
         self.low, self.high = np.array(list(self.bounds.values())).T
         self.time = self.names.index(TIME) if TIME in bounds else None
         self.space_names = tuple(name for name in self.names if name not in (TIME, *ranged))
@@ -66,7 +67,7 @@ class Domain(ABC):
         self.size = float(max((self.high - self.low)[list(self.space)], default=0))
 
     @abstractmethod
-    def level(self, point: Mapping[str, Any], xp: Any) -> Any:
+    def level(self, point: Mapping[str, Any], xp: ModuleType) -> Any:
         """About the distance in space to the boundary, negative inside; `xp` is NumPy or JAX's."""
 
     @abstractmethod
@@ -116,7 +117,11 @@ class Domain(ABC):
             return self.beyond_bounds(coords)
         return self.beyond_bounds(coords) | (self.levels(coords) > SHAPE_SLACK * self.size)
 
-    def normal_coordinates(self, coords: np.ndarray, unit: np.ndarray) -> dict[int, np.ndarray]:
+    def normal_columns(self, normals: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
+        """The components of `normals` (coordinates, ...), as an expression reads them."""
+        return dict(zip(self.normal_names, normals, strict=True))
+
+    def unbounded_coordinates(self, coords: np.ndarray, unit: np.ndarray) -> dict[int, np.ndarray]:
         """By axis, those that are unbounded, for uniform numbers and the times in `coords`."""
         from scipy.special import ndtri
 
@@ -138,10 +143,8 @@ class Domain(ABC):
             )
 
     def point_text(self, coords: np.ndarray) -> str:
-        point = joined(
-            dict(zip(self.names, map("{:.6g}".format, coords), strict=True)), self.vectors
-        )
-        return listing(point)
+        point = {name: f"{z:.6g}" for name, z in zip(self.names, coords, strict=True)}
+        return listing(joined(point, self.vectors))
 
 
 class Combination(Domain):
@@ -162,7 +165,7 @@ class Combination(Domain):
     def __repr__(self) -> str:
         return f"({self.first} {self.operator} {self.second})"
 
-    def level(self, point: Mapping[str, Any], xp: Any) -> Any:
+    def level(self, point: Mapping[str, Any], xp: ModuleType) -> Any:
         first, second = self.first.level(point, xp), self.second.level(point, xp)
         if self.operator == "|":
             return xp.minimum(first, second)
@@ -209,7 +212,7 @@ class Wrapper(Domain):
         super().__init__({**base.bounds, **ranges}, tuple(ranges), base.vectors)
         self.base, self.is_box, self.unbounded = base, base.is_box, base.unbounded
 
-    def level(self, point: Mapping[str, Any], xp: Any) -> Any:
+    def level(self, point: Mapping[str, Any], xp: ModuleType) -> Any:
         return self.base.level(point, xp)
 
     def surface(self) -> list[Patch]:

@@ -26,9 +26,8 @@ def drawn_inward(
     Otherwise nothing would determine the answer near the centre, where it is often asked for. The
     square of their distance is uniform, as it is along a random walk from there.
     """
-    is_held = np.tile(
-        np.c_[[axis not in domain.space for axis in range(len(coords))]], coords.shape[1]
-    )
+    is_held = np.ones(coords.shape, bool)
+    is_held[list(domain.space)] = False
     for face in faces:
         curved = [axis for patch in face.patches for axis in face.axes(patch) if face.has_normal]
         is_held[[*face.spans, *curved]] = True

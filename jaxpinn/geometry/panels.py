@@ -28,6 +28,11 @@ class Nodes(NamedTuple):
         return Nodes(*(array[..., chosen] for array in self))
 
 
+def concatenated[Arrays: tuple](parts: Sequence[Arrays]) -> Arrays:
+    """Named tuples of arrays, joined along their last axis."""
+    return type(parts[0])(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
+
+
 @cache
 def gauss_grid(dimensions: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Points (dimensions, count ** dimensions) of the unit cube, and weights that sum to one."""
@@ -74,10 +79,8 @@ def nodes_on(
 
     cuts = [np.r_[0, breaks[axis] if breaks and not face.patches else [], 1] for axis in free]
     pieces = list(itertools.product(*(zip(z[:-1], np.diff(z), strict=True) for z in cuts)))
-    panels, done = (
-        np.reshape(pieces, (len(pieces), len(free), 2)).swapaxes(1, 2),
-        [],
-    )  # starts and widths
+    panels = np.reshape(pieces, (len(pieces), len(free), 2)).swapaxes(1, 2)  # starts and widths
+    done = []
     while len(panels):
         lengths = np.array([lengths_along(panels, n) for n in range(len(free))])
         lengths = lengths.reshape(len(free), len(panels)).T

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -47,9 +46,7 @@ class Face:
     def free(self) -> list[int]:
         """The axes of the unit cube that `place` reads."""
         unread = [axis for patch in self.patches for axis in self.axes(patch)[patch.dimension :]]
-        return [
-            axis for axis in range(len(self.domain.names)) if axis not in (*self.fixed, *unread)
-        ]
+        return sorted(set(range(len(self.domain.names))) - {*self.fixed, *unread})
 
     @cached_property
     def kept(self) -> float:
@@ -88,7 +85,7 @@ class Face:
             start < high[axis] and low[axis] < end for axis, (start, end) in self.spans.items()
         )
 
-    def narrowed(self, low: Any, high: Any) -> tuple[np.ndarray, np.ndarray]:
+    def narrowed(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A box, cut to the spans. One that it misses is taken whole, and so lies outside it."""
         low, high = np.array(low, float), np.array(high, float)
         for axis, (start, end) in self.stretched.items():
@@ -96,7 +93,7 @@ class Face:
             low[axis], high[axis] = shared if shared[0] < shared[1] else (start, end)
         return low, high
 
-    def place(self, unit: np.ndarray, low: Any, high: Any) -> tuple[np.ndarray, ...]:
+    def place(self, unit: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, ...]:
         """Coordinates, outward normals and which points to keep, for points of the unit cube."""
         low, high = self.narrowed(low, high) if self.spans else (low, high)
         coords = low[:, None] + (high - low)[:, None] * unit
@@ -107,7 +104,7 @@ class Face:
         for axis, value in self.fixed.items():
             coords[axis] = value
         if self.domain.unbounded:
-            for axis, row in self.domain.normal_coordinates(coords, unit).items():
+            for axis, row in self.domain.unbounded_coordinates(coords, unit).items():
                 coords[axis] = coords[axis] if axis in (*self.fixed, *self.spans) else row
         if self.normal is not None:
             normals[:] = np.array(self.normal)[:, None]
@@ -116,7 +113,9 @@ class Face:
             signs = signs * self.spanned(coords)
         return coords, normals * signs, signs != 0
 
-    def draw(self, rng: np.random.Generator, low: Any, high: Any, count: int) -> np.ndarray:
+    def draw(
+        self, rng: np.random.Generator, low: np.ndarray, high: np.ndarray, count: int
+    ) -> np.ndarray:
         """Uniform coordinates above their normals (2, coordinates, count); one of a lone point."""
         found, lacking = [], count if self.free else 1
         while lacking:
@@ -135,12 +134,8 @@ def spread(rng: np.random.Generator, low: np.ndarray, high: np.ndarray, count: i
 def grid(domain: Domain) -> dict[str, np.ndarray]:
     """Axes to score and plot on: 2001 x 101 in space and time, or 301 along several in space."""
     in_space = 2001 if len(domain.space) == 1 else 301
-    return {
-        name: np.linspace(
-            *bounds, in_space if name in domain.space_names or not domain.space else 101
-        )
-        for name, bounds in domain.bounds.items()
-    }
+    counts = dict.fromkeys(domain.space_names or domain.names, in_space)
+    return {name: np.linspace(*ends, counts.get(name, 101)) for name, ends in domain.bounds.items()}
 
 
 def interior(domain: Domain) -> Face:
@@ -168,6 +163,11 @@ def faces(domain: Domain, at: Place) -> list[Face]:
             f"{{{domain.names[0]!r}: {domain.low[0]:g}}}, or a list of those."
         )
     return found
+
+
+def part_names(domain: Domain) -> list[str]:
+    labels = (label for patch in domain.surface() for label in patch.labels)
+    return list(dict.fromkeys(["boundary", *labels]))
 
 
 def surfaces(
@@ -205,14 +205,11 @@ def _sides(domain: Domain) -> tuple[Callable, Callable]:
 
 
 def _part(domain: Domain, name: str) -> list[Face]:
-    patches = domain.surface()
-    require_choice(
-        "place", name, dict.fromkeys(["boundary", *(n for p in patches for n in p.labels)])
-    )
+    require_choice("place", name, part_names(domain))
     if name == "boundary" and domain.is_box:
         sides = [{axis: ends[axis]} for axis in domain.space for ends in (domain.low, domain.high)]
         return [_plane(domain, fixed, {}) for fixed in sides]
-    chosen = [patch for patch in patches if name in ("boundary", *patch.labels)]
+    chosen = [patch for patch in domain.surface() if name in ("boundary", *patch.labels)]
     return surfaces(domain, chosen, *_sides(domain))
 
 

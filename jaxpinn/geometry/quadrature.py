@@ -58,9 +58,7 @@ def _gauss(dimensions: int, kinks: Sequence[float]) -> tuple[np.ndarray, np.ndar
         panels = []
         for start, end in itertools.pairwise([0, *(() if axis else kinks), 1]):
             z, weight = legendre.leggauss(max(round(count * (end - start) ** 0.5), 2))
-            panels.append(
-                np.stack([start + (end - start) * (z + 1) / 2, (end - start) * weight / 2])
-            )
+            panels.append([start + (end - start) * (z + 1) / 2, (end - start) * weight / 2])
         rules.append(np.hstack(panels))
     nodes, weights = (np.meshgrid(*rows) for rows in zip(*rules, strict=True))
     return np.reshape(nodes, (dimensions, -1)), np.prod(weights, axis=0).ravel()

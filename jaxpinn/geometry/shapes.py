@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial, reduce
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -44,13 +45,10 @@ class Box(Domain):
 
     def __mul__(self, other: Domain) -> Domain:
         product = super().__mul__(other)
-        return (
-            Box(**joined(product.bounds, product.vectors))
-            if product.is_box and type(other) is Box
-            else product
-        )
+        is_plain = product.is_box and type(other) is Box
+        return Box(**joined(product.bounds, product.vectors)) if is_plain else product
 
-    def level(self, point: Mapping[str, Any], xp: Any) -> Any:
+    def level(self, point: Mapping[str, Any], xp: ModuleType) -> Any:
         spans = [(point[name], *self.bounds[name]) for name in self.space_names]
         return reduce(xp.maximum, (xp.maximum(a - z, z - b) for z, a, b in spans), -math.inf)
 
@@ -122,7 +120,7 @@ class Ball(Domain):
     def __repr__(self) -> str:
         return f"Ball({self.radius}, {listing(joined(self.centre, self.vectors))})"
 
-    def level(self, point: Mapping[str, Any], xp: Any) -> Any:
+    def level(self, point: Mapping[str, Any], xp: ModuleType) -> Any:
         return xp.sqrt(sum((point[name] - z) ** 2 for name, z in self.centre.items())) - self.radius
 
     def surface(self) -> list[Patch]:
@@ -145,9 +143,8 @@ class Ball(Domain):
 
     def _on_sphere(self, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A circle, lifted one dimension at a time; each new height has a beta distribution."""
-        heights = np.reshape(
-            [_heights(n, row) for n, row in enumerate(unit[1:], 2)], unit[1:].shape
-        )
+        lifts = unit[1:]
+        heights = np.reshape([_heights(n, row) for n, row in enumerate(lifts, 2)], lifts.shape)
         normals = np.vstack([np.cos(2 * np.pi * unit[0]), np.sin(2 * np.pi * unit[0]), heights])
         shrunk = np.cumprod(np.sqrt(1 - heights[::-1] ** 2), axis=0)[::-1]  # by each later lift
         normals[:-1] *= np.vstack([shrunk[:1], shrunk]) if len(heights) else 1
@@ -184,7 +181,7 @@ class Polygon(Domain):
     def __repr__(self) -> str:
         return f"Polygon({self.corners.shape[1]} vertices in {', '.join(self.names)})"
 
-    def level(self, point: Mapping[str, Any], xp: Any) -> Any:
+    def level(self, point: Mapping[str, Any], xp: ModuleType) -> Any:
         (x, y), (dx, dy), distance = self._offsets(point), self.edges, self._distance(point, xp)
         crossed = ((y >= 0) != xp.roll(y >= 0, -1, axis=-1)) & ((x * dy < y * dx) == (dy > 0))
         return xp.where(crossed.sum(axis=-1) % 2 == 1, -distance, distance)
@@ -217,7 +214,7 @@ class Polygon(Domain):
         pairs = zip(self.names, self.corners[:, run], strict=True)
         return [point[name][..., None] - z for name, z in pairs]
 
-    def _distance(self, point: Mapping[str, Any], xp: Any, run: Any = slice(None)) -> Any:
+    def _distance(self, point: Mapping[str, Any], xp: ModuleType, run: Any = slice(None)) -> Any:
         (x, y), (dx, dy) = self._offsets(point, run), self.edges[:, run]
         along = xp.clip((x * dx + y * dy) / (dx**2 + dy**2), 0, 1)
         return xp.sqrt(xp.min((x - along * dx) ** 2 + (y - along * dy) ** 2, axis=-1))

@@ -99,9 +99,8 @@ def restore(folder: Path) -> tuple[Record, list[int]]:
         except InputError:
             raise
         except Exception:  # a damaged file can fail anywhere in Orbax or TensorStore
-            logger.warning(
-                "The checkpoint %s is damaged; trying the one before.", folder / str(step)
-            )
+            path = folder / str(step)
+            logger.warning("The checkpoint %s is damaged; trying the one before.", path)
             damaged.append(step)
         else:
             return decode(), damaged
@@ -142,10 +141,9 @@ def _read(folder: Path, step: int) -> Callable[[], Record]:
     target = ocp.args.StandardRestore(_filled(arrays))
     arrays |= ocp.StandardCheckpointHandler().restore(path / "arrays", args=target)
     if is_old:
-        digest = hashlib.sha256(
-            description["tree"].encode() + arrays["bytes"].tobytes()
-        ).hexdigest()
-        decode = partial(migrate, description["tree"], arrays["bytes"])
+        tree, data = description["tree"], arrays["bytes"]
+        digest = hashlib.sha256(tree.encode() + data.tobytes()).hexdigest()
+        decode = partial(migrate, tree, data)
     else:
         digest = Packed(description["contents"], arrays).digest
         decode = partial(manifest.decode, description["contents"], arrays)

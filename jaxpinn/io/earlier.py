@@ -11,6 +11,7 @@ def likeness(init: Record, identity: Json, outline: Json) -> tuple[bool, bool]:
     cells = len(init.state.partition.networks.cells)
 
     def features(described: Json, outline: Json) -> Json:
+        times = [span for name, *span in described["domain"] if name == "t"]
         return {
             "coordinates": [name for name, *_ in described["domain"]],
             "fields": described["fields"],
@@ -18,8 +19,7 @@ def likeness(init: Record, identity: Json, outline: Json) -> tuple[bool, bool]:
             "periodic coordinates": list(outline["periodic"]),
             "use of an ansatz": outline["has_ansatz"],
             "activation": outline["mlp"] and outline["mlp"]["activation"],
-            "span of time": cells > 1
-            and [span for name, *span in described["domain"] if name == "t"],
+            "span of time": cells > 1 and times,
         }
 
     before, now = features(old, init.outline), features(new, outline)

@@ -1,7 +1,7 @@
 """A record as a JSON manifest and named arrays. `docs/format.md` describes every field."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from jaxpinn.adaptivity.stopping import Review
 from jaxpinn.backend.streams import Streams
 from jaxpinn.estimators.results import Answer, Verdict
-from jaxpinn.io.meshes import Arrays, get_meshing, get_sheets, put_meshing, put_sheets
+from jaxpinn.io.meshes import Arrays, get_meshing, get_sheets, put_meshing, put_sheets, with_floats
 from jaxpinn.loss.partition import Cell, Partition
 from jaxpinn.loss.weighing import Fitting
 from jaxpinn.models.model import Frame, Size
@@ -61,12 +61,12 @@ def decode(manifest: Json, arrays: Arrays) -> Record:
     training, stages = manifest["training"], []
     for number, stage in enumerate(manifest["stages"]):
         snapshot = stage["snapshot"] and _any_function(arrays, f"stage{number}", stage["snapshot"])
-        stages.append(Stage(**_floats(stage | {"snapshot": snapshot}, ["mean_residual"])))
+        stages.append(Stage(**with_floats(stage | {"snapshot": snapshot}, "mean_residual")))
     networks = training["networks"] and _partition(arrays, "networks", training["networks"])
     partition = _partition(arrays, "cells", training["partition"]).but(trained=networks)
     count, given = training["optimiser_arrays"], training["round"]
     leaves = None if count is None else [arrays[f"optimiser.{number}"] for number in range(count)]
-    strategy = _floats(training["strategy"], ["step", "goal", "indicator"])
+    strategy = with_floats(training["strategy"], "step", "goal", "indicator")
     width, residual = strategy["review"]
     strategy |= {
         "fitting": Fitting[strategy["fitting"].upper()],
@@ -86,9 +86,8 @@ def decode(manifest: Json, arrays: Arrays) -> Record:
     )
     if best := training["best"]:
         solution = _any_function(arrays, "solution", manifest["solution"])
-        state.answer = Answer(
-            solution, _verdict(best["verdict"]), float(best["error"]), arrays.get("covariance")
-        )
+        verdict, error = _verdict(best["verdict"]), float(best["error"])
+        state.answer = Answer(solution, verdict, error, arrays.get("covariance"))
     return Record(manifest["identity"], manifest["outline"], state, _verdict(manifest["verdict"]))
 
 
@@ -133,16 +132,13 @@ def _put_partition(arrays: Arrays, name: str, partition: Partition | None) -> Js
         terms.append({"counts": [len(each.weight) for each in points], "columns": [*first.columns]})
     if cells[0].adjoint is not None:
         arrays[f"{name}.adjoint"] = cells[0].adjoint
-    numbers = [
-        {n: getattr(cell, n) for n in (*CELL_NUMBERS, "replaced", "trend")} for cell in cells
-    ]
-    function = _put_function(arrays, name, partition.snapshot())
+    plain = *CELL_NUMBERS, "replaced", "trend"
     return {
-        "function": function,
+        "function": _put_function(arrays, name, partition.snapshot()),
         "active": partition.active,
         "cut": partition.cut,
         "terms": terms,
-        "cells": numbers,
+        "cells": [{field: getattr(cell, field) for field in plain} for cell in cells],
     }
 
 
@@ -154,11 +150,11 @@ def _partition(arrays: Arrays, name: str, entry: Json) -> Partition:
             key, start = f"{name}.term{number}", sum(term["counts"][:row])
             own = np.s_[..., start : start + term["counts"][row]]
             columns = {c: arrays[f"{key}.column{n}"][own] for n, c in enumerate(term["columns"])}
-            points.append(
-                Points(arrays[f"{key}.coords"][own], columns, arrays[f"{key}.weight"][own])
-            )
+            coords, weight = (arrays[f"{key}.{part}"][own] for part in ("coords", "weight"))
+            points.append(Points(coords, columns, weight))
             weights += [arrays[f"{key}.factors"][row]] if f"{key}.factors" in arrays else []
-        numbers = _floats(numbers, CELL_NUMBERS) | {"trend": tuple(map(float, numbers["trend"]))}
+        numbers = with_floats(numbers, *CELL_NUMBERS)
+        numbers["trend"] = tuple(map(float, numbers["trend"]))
         numbers["adjoint"] = None if row else arrays.get(f"{name}.adjoint")
         network = function.frames[row], function.params[row], function.constants
         cells.append(Cell(*network, tuple(points), tuple(weights), **numbers))
@@ -166,12 +162,8 @@ def _partition(arrays: Arrays, name: str, entry: Json) -> Partition:
 
 
 def _verdict(entry: Json) -> Verdict:
-    tables = {name: _floats(entry[name], entry[name]) for name in ("residuals", "standard_errors")}
-    return Verdict(**_floats(entry | tables, ["estimated_error"]))
-
-
-def _floats(entry: Json, names: Iterable[str]) -> Json:
-    return entry | {name: float(entry[name]) for name in names if entry[name] is not None}
+    tables = {name: with_floats(entry[name]) for name in ("residuals", "standard_errors")}
+    return Verdict(**with_floats(entry | tables, "estimated_error"))
 
 
 def _plain(value: Any) -> Any:

@@ -56,14 +56,12 @@ def put_meshing(arrays: Arrays, meshing: Meshing | None) -> Json | None:
     _put_breaks(arrays, "meshing", meshing.tree)
     arrays |= {f"meshing.{n}": a for n in OPTIONAL if (a := getattr(meshing, n)) is not None}
     plain = "constants", "work", "solved", "step", "cause", "attempt", "repeats", "enough"
-    emphasis = meshing.emphasis and meshing.emphasis._replace(
-        noises=meshing.emphasis.noises.tolist()
-    )
+    emphasis = meshing.emphasis
     return {
         **{name: getattr(meshing, name) for name in plain},
         **{n: put_sheets(arrays, f"meshing.{n}", [getattr(meshing, n)]) for n in ("last", "base")},
         "levels": [level._asdict() for level in meshing.levels],
-        "emphasis": emphasis and emphasis._asdict(),
+        "emphasis": emphasis and emphasis._asdict() | {"noises": emphasis.noises.tolist()},
         "ending": meshing.ending.name.lower(),
         "march": meshing.march and _put_march(arrays, meshing.march),
     }
@@ -74,7 +72,7 @@ def get_meshing(arrays: Arrays, entry: Json | None, dimensions: int) -> Meshing 
         return None
     changed: Json = {
         **{n: _lone(arrays, f"meshing.{n}", entry[n]) for n in ("last", "base")},
-        "levels": tuple(Level(**_floats(level)) for level in entry["levels"]),
+        "levels": tuple(Level(**with_floats(level)) for level in entry["levels"]),
         "solved": tuple(entry["solved"]),
         "step": float(entry["step"]),
         "ending": Ending[entry["ending"].upper()],
@@ -99,9 +97,9 @@ def _put_march(arrays: Arrays, march: March) -> Json:
 
 def _get_march(arrays: Arrays, entry: Json) -> March:
     if tally := entry["tally"]:
-        numbers = _floats({name: tally[name] for name in ("volume", "hidden", "amplification")})
-        sums: Json = {name: np.array(tally[name], float) for name in BY_FIELD}
-        tally = Tally(residuals=_floats(tally["residuals"]), **numbers, **sums)
+        tally = with_floats(tally, "volume", "hidden", "amplification")
+        tally |= {name: np.array(tally[name], float) for name in BY_FIELD}
+        tally = Tally(**tally)._replace(residuals=with_floats(tally["residuals"]))
     sheets = get_sheets(arrays, "march", entry["sheets"])
     error = _lone(arrays, "march.error", entry["error"])
     span, sizes = tuple(entry["span"]), np.array(entry["sizes"], float)
@@ -123,5 +121,6 @@ def _lone(arrays: Arrays, name: str, entry: Json | None) -> Sheet | None:
     return next(iter(get_sheets(arrays, name, entry)), None)
 
 
-def _floats(entry: Json) -> Json:
-    return {name: float(value) for name, value in entry.items()}
+def with_floats(entry: Json, *names: str) -> Json:
+    """JSON holds a number that is not finite as text. This converts the named entries, or all."""
+    return entry | {name: float(entry[name]) for name in names or entry if entry[name] is not None}

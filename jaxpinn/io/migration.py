@@ -47,23 +47,13 @@ def migrate(tree: str, data: np.ndarray) -> Record:
     account = Account([], shares, run["seconds"], steps=run["steps"], replayable=False)
     partition = Partition(run["size"], cells, run["active"], run["windowed"])
     rng = Streams((identity["seed"],), run["draws"])
-    state = State(
-        partition,
-        rng,
-        stages,
-        left,
-        strategy,
-        account,
-        run["history"],
-        run["scorer"],
-        run["failure"],
-    )
+    kept = {name: run[name] for name in ("history", "scorer", "failure")}
+    state = State(partition, rng, stages, left, strategy, account, **kept)
     state.is_judged = bool(verdict.residuals)
     if (answer := run.get("answer")) or state.is_judged:
         error = math.inf if verdict.estimated_error is None else verdict.estimated_error
-        state.answer = Answer(
-            answer["snapshot"] if answer else partition.snapshot(), verdict, error
-        )
+        snapshot = answer["snapshot"] if answer else partition.snapshot()
+        state.answer = Answer(snapshot, verdict, error)
     return Record(identity, old["outline"], state, verdict)
 
 

@@ -14,7 +14,6 @@ from jaxpinn.io.identity import differences, family, identify, is_proven, outlin
 from jaxpinn.io.workdir import IDENTITY, Workdir, read_identity
 from jaxpinn.loss.space import Setup
 from jaxpinn.pde.problem import Problem
-from jaxpinn.pde.terms import Term
 from jaxpinn.recipes import recipe_name
 from jaxpinn.training.answers import judge_stored
 from jaxpinn.training.budget import Budget, Clock
@@ -32,7 +31,7 @@ UNFINISHED = Verdict(
 logger = logging.getLogger("jaxpinn")
 
 
-class Statement(NamedTuple):
+class Stated(NamedTuple):
     options: Options
     setup: Setup
     identity: Json
@@ -40,7 +39,7 @@ class Statement(NamedTuple):
 
 def as_saved(
     problem: Problem, options: Options, given: Mapping[str, Any], folders: Mapping[int, Any]
-) -> Statement:
+) -> Stated:
     """A run goes on as its problem was stated when the run began."""
     first, (seed, folder) = _stated(options), next(iter(folders.items()))
     is_restated = problem.builtin or options.problem.fields.fluxes
@@ -54,18 +53,17 @@ def as_saved(
     return first
 
 
-def _stated(options: Options) -> Statement:
+def _stated(options: Options) -> Stated:
     problem, recipe, gpinn, dtype = options.problem, options.recipe, options.gpinn, options.dtype
     key = None if options.network else family(problem, recipe, gpinn, dtype)
     kept = _kept_for(key) if key else {}
-    terms = problem.interior, problem.field_values, problem.condition_terms
-    problem.interior, problem.field_values, problem.condition_terms = kept.setdefault(Term, terms)
+    problem = problem.with_terms_of(kept.setdefault(Problem, problem))
     setup = Setup(problem, recipe, options.network, gpinn, dtype)
     found = setup.formulation
     names = tuple(term.names for term in found.conditions)
     setup.programs = kept.setdefault((names, found.periodic, *found.carried), {})
     identity = identify(problem, recipe, setup.model if options.network else None, gpinn, dtype)
-    return Statement(options, setup, identity)
+    return Stated(options, setup, identity)
 
 
 @functools.lru_cache(1)
@@ -91,9 +89,8 @@ class Seeds:
             script = grants_of(replay, identity, bool(init)) if replay else None
             budget = Budget(clock, Account(), script)
             state = first_state(self.setup, seed, budget)
-            self.runs.append(
-                run := Run(self.setup, state, budget, self.options.tolerance, self.options.stop_at)
-            )
+            run = Run(self.setup, state, budget, self.options.tolerance, self.options.stop_at)
+            self.runs.append(run)
             begin_on_mesh(run, init.state if init else None, self.options.wants_cells)
             if init and init.state.is_on_mesh and not state.meshing:
                 logger.warning("init was solved on cells, so this network starts without it.")

@@ -134,13 +134,12 @@ class Workdir:
 
     def _refuse_another_run(self) -> None:
         if not (self.path / IDENTITY).exists():
-            ours = [name for name in (CHECKPOINTS, PLOTS, RESULT, HISTORY, FLAGS)
-                    if (self.path / name).exists()]  # fmt: skip
-            if ours:
-                raise InputError(
-                    f"{self.path} holds {ours[0]} but no {IDENTITY}, so it is not this run's "
-                    "and is left alone. Use another workdir."
-                )
+            for name in CHECKPOINTS, PLOTS, RESULT, HISTORY, FLAGS:
+                if (self.path / name).exists():
+                    raise InputError(
+                        f"{self.path} holds {name} but no {IDENTITY}, so it is not this run's "
+                        "and is left alone. Use another workdir."
+                    )
             return
         saved = read_identity(self.path)
         if found := list(differences(saved, self.identity, self.identity["dtype"])):

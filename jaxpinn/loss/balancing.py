@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpinn.autodiff.taylor import total
+from jaxpinn.backend.devices import Array
 from jaxpinn.loss.objective import Batch, Objective, linearise_term
 from jaxpinn.pde.supports import Interior
 
@@ -19,23 +20,20 @@ VARIATIONS = 3
 class Sensitivity(NamedTuple):
     """A term's residuals, and how they respond to the fields."""
 
-    responses: Any  # (residuals, outputs): the mean response to a smooth disturbance of an output
-    residuals: Any  # (residuals, points), whose squares sum to a mean square
-    local: Any  # (residuals, outputs, points): the response at each, weighted as those are
+    responses: Array  # (residuals, outputs): the mean response to a smooth disturbance of an output
+    residuals: Array  # (residuals, points), whose squares sum to a mean square
+    local: Array  # (residuals, outputs, points): the response at each, weighted as those are
     slopes: Any  # by index, (residuals, outputs, points): the linearisation at the first few points
 
 
-def sensitivities(objective: Objective, params: Any, batch: Batch) -> list[Sensitivity]:
+def sensitivities(objective: Objective, params: Array, batch: Batch) -> list[Sensitivity]:
     domain = cast(Interior, objective.terms[0].support).inside.domain
     # No wall keeps waves short in all of space, so its coordinates share one wavenumber.
     shared = [len(domain.unbounded) if name in domain.unbounded else 1 for name in domain.names]
-    wavenumbers = (
-        WAVENUMBER / (batch.frame.high - batch.frame.low) / np.sqrt(shared, dtype=params.dtype)
-    )
-    found = []
-    for term, points, jet in zip(
-        objective.terms, batch.points, objective.jets(params, batch), strict=True
-    ):
+    wavenumbers = WAVENUMBER / (batch.frame.high - batch.frame.low)
+    wavenumbers /= np.sqrt(shared, dtype=params.dtype)
+    found, jets = [], objective.jets(params, batch)
+    for term, points, jet in zip(objective.terms, batch.points, jets, strict=True):
         ones = jnp.ones(len(term.names), params.dtype)
         residuals, rows = linearise_term(term, points, ones, jet, batch.constants)
         slopes = jax.tree.map(lambda *each: jnp.stack(each), *rows)

@@ -24,12 +24,6 @@ def over(space: Space, cell: Cell, start: float, end: float, zoom: bool) -> Cell
     return cell.but(frame=frame, params=params, residual=math.inf, trend=(), adjoint=None)
 
 
-def linearised(cell: Cell) -> Cell:
-    """The same function, as its own tangent."""
-    anchored = cell.frame.anchor is not None
-    return cell if anchored else cell.but(frame=cell.frame._replace(anchor=cell.params))
-
-
 def share_of(space: Space, cell: Cell) -> float:
     """The part of the domain that a cell covers."""
     domain = space.problem.domain

@@ -50,9 +50,8 @@ def roughness_of(points: Collocation, sizes: np.ndarray) -> np.ndarray:
     offsets[:, list(domain.space)] = -np.abs(offsets[:, list(domain.space)])
     touches = (offsets - sides < 1e-9 - 1) | ~points.grid.kept.all(axis=1, keepdims=True)
     areas = points.grid.volumes.sum(axis=1) * (touches / sides).max(axis=1)
-    by_unit = (1 / sides @ degrees.T) ** degrees.sum(axis=1).clip(max=ROUGHNESS) * degrees.any(
-        axis=1
-    )
+    orders = degrees.sum(axis=1).clip(max=ROUGHNESS)
+    by_unit = (1 / sides @ degrees.T) ** orders * (orders > 0)
     return (by_unit * np.sqrt(areas)[:, None])[:, None] / sizes[:, None]
 
 

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from jaxpinn.geometry import Face
 from jaxpinn.geometry.mesh import Mesh
-from jaxpinn.geometry.panels import Nodes, gauss_grid, nodes_on
+from jaxpinn.geometry.panels import Nodes, concatenated, gauss_grid, nodes_on
 from jaxpinn.loss.mesh_points import Grid, Kind, Placed, frame_nodes, sides_in
 from jaxpinn.loss.pointwise import Pointwise
 from jaxpinn.loss.statement import Statement
@@ -53,8 +53,7 @@ def integrals_on(statement: Statement, mesh: Mesh, degree: int) -> Iterator[Summ
         if not (face := support.faces[0]).meets(mesh.low, mesh.high):
             continue
         each = [_rule(statement, mesh, support, t, degree) for t in _instants(face, mesh, degree)]
-        nodes = Nodes(*(np.concatenate(arrays, -1) for arrays in zip(*each, strict=True)))
-        placed = Placed.on(term, face, mesh, nodes)
+        placed = Placed.on(term, face, mesh, nodes := concatenated(each))
         rows = np.repeat(np.arange(len(each)), [len(part.shares) for part in each])
         pairs, pieces = np.unique(rows * len(mesh) + placed.cells[0], return_inverse=True)
         mix = sparse.csr_array((nodes.shares, (pieces, np.arange(len(rows)))))
@@ -125,13 +124,7 @@ def _rule(
         return Nodes(np.nan_to_num(coords, nan=instant or 0), normals, weights, weights)
     parts, sides = [], sides_in(mesh)
     for face, measure in zip(support.faces, support.measures, strict=True):
-        nodes = nodes_on(
-            replace(face, fixed={**face.fixed, **fixed}),
-            mesh.low,
-            mesh.high,
-            sides,
-            degree + 2,
-            mesh.tree.breaks,
-        )
+        held = replace(face, fixed={**face.fixed, **fixed})
+        nodes = nodes_on(held, mesh.low, mesh.high, sides, degree + 2, mesh.tree.breaks)
         parts.append(nodes._replace(shares=measure * nodes.shares))
-    return Nodes(*(np.concatenate(arrays, -1) for arrays in zip(*parts, strict=True)))
+    return concatenated(parts)

@@ -1,6 +1,6 @@
 """The residual vector of all terms, with its gradient and Jacobian."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpinn.autodiff.taylor import Index, Jet, closure, total
-from jaxpinn.backend.devices import map_tiles, shard_points, sum_tiles
+from jaxpinn.backend.devices import Array, map_tiles, shard_points, sum_tiles
 from jaxpinn.models import collapsing
 from jaxpinn.models.model import Frame, Model
 from jaxpinn.pde.supports import Points
@@ -47,7 +47,7 @@ class Objective:
     def indices(self) -> tuple[Index, ...]:
         return closure(index for term in self.terms for index in term.expression.indices)
 
-    def jets(self, params: Any, batch: Batch) -> list[Jet]:
+    def jets(self, params: Array, batch: Batch) -> list[Jet]:
         """The jet at each term's points, from one pass through the network."""
         coords = [_flat(points.coords) for points in batch.points]
         jet = map_tiles(
@@ -62,28 +62,28 @@ class Objective:
             for z, end in zip(coords, ends, strict=True)
         ]
 
-    def residuals(self, params: Any, batch: Batch) -> jax.Array:
+    def residuals(self, params: Array, batch: Batch) -> jax.Array:
         return jnp.concatenate([_weighted(*part) for part in self._parts(params, batch)], axis=None)
 
-    def loss_and_gradient(self, params: Any, batch: Batch) -> tuple[jax.Array, jax.Array]:
+    def loss_and_gradient(self, params: Array, batch: Batch) -> tuple[jax.Array, jax.Array]:
         """Each tile goes forward and back while it is in the cache."""
         sums = []
         for term, points, weights in zip(self.terms, batch.points, batch.weights, strict=True):
 
-            def loss(params: Any, shared: Any, points: Points, term: Term = term) -> jax.Array:
+            def loss(params: Array, shared: Any, points: Points, term: Term = term) -> jax.Array:
                 weights, constants, frame = shared
                 network = term.expression, self.model, params, frame
                 evaluate = partial(collapsing.residuals, *network, constants=constants)
                 return jnp.sum(_weigh(points, weights, term.signed_sums(points, evaluate)) ** 2)
 
-            def on_tile(shared: Any, arrays: Any, weight: jax.Array, loss: Any = loss) -> Any:
+            def on_tile(shared: Any, arrays: Any, weight: jax.Array, loss: Callable = loss) -> Any:
                 return jax.value_and_grad(loss)(*shared, Points._make((*arrays, weight)))
 
             shared = params, (weights, batch.constants, batch.frame)
             sums.append(sum_tiles(on_tile, shared, points[:2], points.weight, self.model.tile))
         return total(loss for loss, _ in sums), total(gradient for _, gradient in sums)
 
-    def linearise(self, params: Any, batch: Batch) -> tuple[jax.Array, list[Rows]]:
+    def linearise(self, params: Array, batch: Batch) -> tuple[jax.Array, list[Rows]]:
         """The residual vector and its rows, grouped by their number of sides."""
         residuals = []
         groups: dict[int, list[Rows]] = {}
@@ -95,7 +95,7 @@ class Objective:
         rows = [jax.tree.map(lambda *a: jnp.concatenate(a, -1), *g) for g in groups.values()]
         return jnp.concatenate(residuals, axis=None), rows
 
-    def finite_rows(self, params: Any, batch: Batch) -> list[jax.Array]:
+    def finite_rows(self, params: Array, batch: Batch) -> list[jax.Array]:
         """By term, (residuals, points): whether a residual's square and slopes are finite."""
         found = []
         for part in self._parts(params, batch):
@@ -105,7 +105,7 @@ class Objective:
         return found
 
     def jacobian(
-        self, params: Any, frame: Frame, groups: Sequence[Rows], shard: bool = True
+        self, params: Array, frame: Frame, groups: Sequence[Rows], shard: bool = True
     ) -> list[jax.Array]:
         """The transposed Jacobian, as (weights, rows) blocks in the order of the parameters."""
         parts = []
@@ -118,7 +118,7 @@ class Objective:
         return [jnp.concatenate(blocks, axis=1) for blocks in zip(*parts, strict=True)]
 
     def pull_back(
-        self, params: Any, frame: Frame, groups: Sequence[Rows], vector: jax.Array
+        self, params: Array, frame: Frame, groups: Sequence[Rows], vector: jax.Array
     ) -> jax.Array:
         """Jᵀ · vector, without forming the Jacobian."""
 
@@ -131,7 +131,7 @@ class Objective:
             for rows, part in zip(groups, parts, strict=True)
         )
 
-    def push(self, params: Any, frame: Frame, groups: Sequence[Rows], step: Any) -> jax.Array:
+    def push(self, params: Array, frame: Frame, groups: Sequence[Rows], step: Array) -> jax.Array:
         """J · step, without forming the Jacobian."""
 
         def on_tile(shared: Any, rows: Rows) -> jax.Array:
@@ -140,19 +140,19 @@ class Objective:
         shared = params, step, frame
         return jnp.concatenate([map_tiles(on_tile, shared, g, self.model.tile) for g in groups])
 
-    def _pairing(self, params: Any, frame: Frame, rows: Rows) -> jax.Array:
+    def _pairing(self, params: Array, frame: Frame, rows: Rows) -> jax.Array:
         """For each row, <cotangent, jet>: a function with the same slope as its residual."""
         jet = self.model.jets(params, frame, _flat(rows.coords), self.indices)
         products = total(slope * jet[i].reshape(slope.shape) for i, slope in rows.cotangent.items())
         return products.sum(axis=(0, 1))
 
-    def _parts(self, params: Any, batch: Batch) -> list[tuple]:
+    def _parts(self, params: Array, batch: Batch) -> list[tuple]:
         parts = zip(self.terms, batch.points, batch.weights, self.jets(params, batch), strict=True)
         return [(*part, batch.constants) for part in parts]
 
 
 def linearise_term(
-    term: Term, points: Points, weights: Any, jet: Jet, constants: dict[str, Any]
+    term: Term, points: Points, weights: Array, jet: Jet, constants: dict[str, Any]
 ) -> tuple[jax.Array, list[Jet]]:
     """A term's weighted residuals, and the slope of each by the jet: (outputs, sides, points)."""
     values, pull = jax.vjp(lambda jet: _weighted(term, points, weights, jet, constants), jet)
@@ -161,12 +161,12 @@ def linearise_term(
 
 
 def _weighted(
-    term: Term, points: Points, weights: Any, jet: Jet, constants: dict[str, Any]
+    term: Term, points: Points, weights: Array, jet: Jet, constants: dict[str, Any]
 ) -> jax.Array:
     return _weigh(points, weights, term.values(points, jet, constants))
 
 
-def _weigh(points: Points, weights: Any, values: jax.Array) -> jax.Array:
+def _weigh(points: Points, weights: Array, values: jax.Array) -> jax.Array:
     return jnp.where(points.weight > 0, weights[:, None] * points.weight * values, 0)
 
 

@@ -31,6 +31,10 @@ class Cell:
     def but(self, **changes: Any) -> Self:
         return replace(self, **changes)
 
+    def afresh(self, params: np.ndarray) -> "Cell":
+        """With these weights, and no points or record of training."""
+        return Cell(self.frame, params, self.constants)
+
     def with_interior(self, interior: Points) -> Self:
         return self.but(points=(interior, *self.points[1:]))
 
@@ -38,6 +42,12 @@ class Cell:
     def interior(self) -> np.ndarray:
         """The interior points (coordinates, count), without the buffer's padding."""
         return self.points[0].coords[:, 0, self.points[0].weight > 0]
+
+    @property
+    def linearised(self) -> Self:
+        """The same function, as its own tangent."""
+        is_anchored = self.frame.anchor is not None
+        return self if is_anchored else self.but(frame=self.frame._replace(anchor=self.params))
 
     @property
     def sides(self) -> np.ndarray:

@@ -40,10 +40,8 @@ def seams_of(statement: Statement, mesh: Mesh, degree: int, axis: int) -> dict[I
     pairs, planes, kept, coords = pairs[touch], planes[touch], kept[touch], coords[:, touch]
     network = FrozenNetwork(len(mesh.low), degree)
     is_along = network.degrees[:, axis] == 0
-    along, degrees = (
-        network.units(2 * unit - 1, [statement.zero])[0][is_along],
-        network.degrees[is_along],
-    )
+    along = network.units(2 * unit - 1, [statement.zero])[0][is_along]
+    degrees = network.degrees[is_along]
     modes = np.tile(along * shares, (len(pairs), 1, 1))
     for face in np.flatnonzero(~kept.all(axis=1)):
         roots = np.sqrt(shares * kept[face])

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxpinn.autodiff.expressions import Expression, combine
+from jaxpinn.autodiff.expressions import Expression, stack
 from jaxpinn.autodiff.taylor import Index
 from jaxpinn.geometry.many_dimensions import spreads
 from jaxpinn.loss.objective import Batch, Objective
@@ -47,6 +47,7 @@ class Setup:
         self.problem, self.recipe, self.formulation = problem, recipe, formulate(problem)
         axes = {name: problem.domain.names.index(name) for name in gpinn}
         self.interior = problem.interior.with_derivatives(axes) if gpinn else problem.interior
+        self.scored = self.interior if recipe.score == "gpinn" else problem.interior
         self.gradient_weights = np.sqrt([1.0, *gpinn.values()])
         self.users_network = network is not None
         self.sizes_itself = network is None and not recipe.width
@@ -103,6 +104,11 @@ class Space:
         return self.size, self.cut, self.linearised
 
     @property
+    def of_networks(self) -> "Space":
+        """The same, not linearised."""
+        return self.setup.space(self.size, self.cut)
+
+    @property
     def problem(self) -> Problem:
         return self.setup.problem
 
@@ -147,7 +153,7 @@ class Space:
     @property
     def equations(self) -> int:
         """How many hold at a point."""
-        return len(self.problem.interior.names) // max(len(self.problem.regions), 1)
+        return len(self.problem.interior.names) // self.problem.scope.regions.count
 
     @property
     def point_count(self) -> int:
@@ -163,8 +169,7 @@ class Space:
 
     def frame(self, cell: Cell) -> Frame:
         """A network is its own tangent, so that one program can serve for both."""
-        unanchored = self.linearised and cell.frame.anchor is None
-        return cell.frame._replace(anchor=cell.params) if unanchored else cell.frame
+        return (cell.linearised if self.linearised else cell).frame
 
     def batch(self, cell: Cell, points: Sequence[Points] = ()) -> Batch:
         points = tuple(points or cell.points)
@@ -190,4 +195,4 @@ class Space:
         return Evaluator(self.model, jet, quickly=True)
 
     def stacked(self, quantities: Sequence[Expression]) -> Evaluator:
-        return Evaluator(self.model, combine(lambda *a: jnp.stack(a), quantities), quickly=True)
+        return Evaluator(self.model, stack(quantities), quickly=True)

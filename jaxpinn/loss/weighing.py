@@ -43,7 +43,7 @@ def sample(space: Space, cell: Cell, rng: Streams) -> list[Sensitivity]:
     """At uniform points. The network that a slab was made from stands in for it."""
     if cell.frame.anchor is not None:
         cell = cell.but(params=cell.frame.anchor, frame=cell.frame._replace(anchor=None))
-    space = space.setup.space(space.size, space.cut)
+    space = space.of_networks
     return measure(space, cell, uniform_points(space, cell, SAMPLE, rng))
 
 

@@ -14,6 +14,7 @@ from jax.extend.core import JaxprEqn
 from jaxpinn.autodiff.expressions import Expression, Point
 from jaxpinn.autodiff.taylor import SUM, Index, closure, shift
 from jaxpinn.autodiff.tracing.jaxprs import REARRANGEMENTS, interpret
+from jaxpinn.backend.devices import Array
 from jaxpinn.models.model import Frame, Model
 
 LINEAR = {*REARRANGEMENTS, "add", "add_any", "sub", "neg", "reduce_sum", "copy"}
@@ -29,7 +30,7 @@ class Dependence(NamedTuple):
 def residuals(
     expression: Expression,
     model: Model,
-    params: Any,
+    params: Array,
     frame: Frame,
     coords: jax.Array,
     columns: Mapping[str, Any],

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxpinn.autodiff.expressions import Expression
 from jaxpinn.autodiff.taylor import closure
-from jaxpinn.backend.devices import CAREFUL, QUICK, compiler_options, on_accelerator
+from jaxpinn.backend.devices import CAREFUL, QUICK, Array, compile_locally, on_accelerator
 from jaxpinn.geometry import Regions
 from jaxpinn.models.model import Frame, Model
 from jaxpinn.models.mosaic import Mosaic
@@ -29,20 +29,24 @@ class Evaluator:
     def __init__(self, model: Model, expression: Expression, quickly: bool = False) -> None:
         self.model, self.expression = model, expression
         self.indices = closure({*expression.indices, (0,) * len(model.periodic)})
-        options = compiler_options(QUICK if quickly else CAREFUL)
-        self._compiled = jax.jit(self.traced, compiler_options=options)
+        self._compiled = compile_locally(self.traced, QUICK if quickly else CAREFUL)
 
     def traced(
-        self, params: Any, frame: Frame, constants: Any, coords: Any, columns: Columns = NO_COLUMNS
+        self,
+        params: Array,
+        frame: Frame,
+        constants: Mapping[str, Array],
+        coords: Array,
+        columns: Columns = NO_COLUMNS,
     ) -> Any:
         jet = self.model.jets(params, frame, coords, self.indices)
         return self.expression.on_points(coords, jet, columns, constants)
 
     def in_cell(
         self,
-        params: Any,
+        params: Array,
         frame: Frame,
-        constants: Any,
+        constants: Mapping[str, Array],
         coords: np.ndarray,
         columns: Columns = NO_COLUMNS,
     ) -> np.ndarray:
@@ -72,7 +76,7 @@ class Evaluator:
 
 
 class MosaicEvaluator:
-    """An expression of a function on meshes. NumPy finds the jets, and only the rest is compiled."""
+    """An expression of a function on meshes. NumPy finds its jets, and the rest is compiled."""
 
     def __init__(self, shapes: Regions, expansions: Expansions, expression: Expression) -> None:
         self.shapes, self.expansions, self.expression = shapes, expansions, expression
@@ -87,7 +91,12 @@ class MosaicEvaluator:
         return _in_batches(compiled, BATCHES[1], coords, columns, jets)
 
     def traced(
-        self, unknowns: Any, constants: Any, coords: Any, columns: Columns, jets: Iterable[Any]
+        self,
+        unknowns: Array,
+        constants: Mapping[str, Array],
+        coords: Array,
+        columns: Columns,
+        jets: Iterable[Any],
     ) -> jax.Array:
         """For the fields' `jets`, in the order of the `indices`."""
         fitted = self.expansions.jets(unknowns, coords, self.indices, jnp)
@@ -100,9 +109,8 @@ def _in_batches(f: Callable, size: int, coords: np.ndarray, *others: Any) -> np.
     """For arrays with the points along their last axis. The last point pads the last batch."""
     count = coords.shape[1]
     batches = (np.arange(at, at + size).clip(max=count - 1) for at in range(0, count, size))
-    return np.concatenate([f(*_taken((coords, *others), each)) for each in batches], -1)[
-        ..., :count
-    ]
+    parts = [f(*_taken((coords, *others), batch)) for batch in batches]
+    return np.concatenate(parts, axis=-1)[..., :count]
 
 
 def _taken(arrays: Any, points: np.ndarray) -> Any:

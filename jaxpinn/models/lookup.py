@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpinn.autodiff.expressions import Expression
+from jaxpinn.backend.devices import nth
 from jaxpinn.geometry import Domain, Regions
 from jaxpinn.geometry.domain import BOUNDS_SLACK, SHAPE_SLACK
 from jaxpinn.geometry.tree import LEAF
@@ -54,9 +55,8 @@ class Lookup:
     def _is_solved(self, coords: jax.Array, anywhere: bool) -> jax.Array:
         low, high = self.domain.low, self.domain.high
         slack = BOUNDS_SLACK * (high - low)
-        last = np.where(
-            (self.ends[-1] < high - slack) & (not anywhere), self.ends[-1], high + slack
-        )
+        is_unfinished = (self.ends[-1] < high - slack) & (not anywhere)
+        last = np.where(is_unfinished, self.ends[-1], high + slack)
         within = ((coords >= np.c_[low - slack]) & (coords <= np.c_[last])).all(axis=0)
         if anywhere or self.domain.is_box:
             return within
@@ -85,7 +85,7 @@ class SnapshotLookup(Lookup):
         cells = jax.tree.map(partial(jnp.asarray, dtype=coords.dtype), self.cells)
 
         def in_cell(number: Any) -> jax.Array:
-            params, frame = jax.tree.map(lambda leaf: leaf[number], cells)
+            params, frame = nth(cells, number)
             return Evaluator(self.model, expression).traced(params, frame, self.constants, coords)
 
         def more(number: jax.Array, values: jax.Array) -> jax.Array:
@@ -124,9 +124,8 @@ class MosaicLookup(Lookup):
         mosaic, evaluator = self.mosaic, MosaicEvaluator(self.shapes, self.expansions, expression)
         first, weights = mosaic.sheets[0], jnp.asarray(mosaic.weights)[cells]
         centres, halves = jnp.asarray(mosaic.frames)[cells].transpose(1, 2, 0)
-        jet = first.network.jets(
-            weights, (coords - centres) / halves, halves, evaluator.indices, jnp
-        )
+        local = (coords - centres) / halves
+        jet = first.network.jets(weights, local, halves, evaluator.indices, jnp)
         return evaluator.traced(first.unknowns, mosaic.constants, coords, {}, jet.values())
 
     def _leaves(self, coords: jax.Array, spans: jax.Array) -> jax.Array:
@@ -143,7 +142,9 @@ class MosaicLookup(Lookup):
         roots = jnp.asarray(self.roots)[spans]
         return jax.lax.while_loop(lambda nodes: (splits[nodes] != LEAF).any(), descend, roots)
 
-    def _settled(self, cells: Any, coords: Any, spans: Any, regions: Any) -> jax.Array:
+    def _settled(
+        self, cells: jax.Array, coords: jax.Array, spans: jax.Array, regions: jax.Array
+    ) -> jax.Array:
         """As in `Mesh.owners`, a point beside a boundary may belong to the nearest cell."""
         centres, halves = jnp.asarray(self.mosaic.frames).swapaxes(0, 1)
         is_beyond = (jnp.abs(coords.T - centres[cells]) > 1.001 * halves[cells]).any(axis=1)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import Any, NamedTuple, cast
 
 import flax.linen as nn
@@ -22,10 +21,10 @@ from jaxpinn.autodiff.taylor import (
     sin_derivatives,
     total,
 )
-from jaxpinn.backend.devices import tile_size
+from jaxpinn.backend.devices import Array, tile_size
 from jaxpinn.errors import InputError
 from jaxpinn.models.networks import BLOCK_WEIGHTS, MLP
-from jaxpinn.models.series import Series
+from jaxpinn.models.series import Series, parts_of
 from jaxpinn.models.superposition import Superposition
 
 MOST_BLOCKS = 6
@@ -37,11 +36,11 @@ class Frame(NamedTuple):
     With an `anchor`, the network is replaced by its tangent there, which is linear in the weights.
     """
 
-    low: Any
-    high: Any
-    offset: Any
-    scale: Any
-    anchor: Any = None
+    low: Array
+    high: Array
+    offset: Array
+    scale: Array
+    anchor: Array | None = None
 
     def with_span(self, axis: Any, start: float, end: float) -> "Frame":
         low, high = self.low.copy(), self.high.copy()
@@ -100,8 +99,7 @@ class Model:
     @cached_property
     def coefficients(self) -> list[slice]:
         """Where each unknown stands in the parameters."""
-        ends = np.cumsum([self.network_size, *(series.size for series in self.unknowns)])
-        return [slice(start, end) for start, end in pairwise(ends.tolist())]
+        return parts_of(self.unknowns, self.network_size)
 
     @cached_property
     def network_size(self) -> int:
@@ -124,10 +122,8 @@ class Model:
         network = self.network.clone(width=size.width, depth=size.depth, activation=activation)
         if not size.sums:
             return replace(self, network=network)
-        outer, inner = (
-            cast(MLP, network.clone(input_gain=1.0)),
-            (size.sums, size.degree, size.reach),
-        )
+        outer = cast(MLP, network.clone(input_gain=1.0))
+        inner = size.sums, size.degree, size.reach
         superposition = Superposition(outer, *inner, self.spreads, self.periodic)
         return replace(self, network=outer, superposition=superposition)
 
@@ -145,9 +141,11 @@ class Model:
         feature = axis + sum(self.periodic[:axis])
         return self.network.zoom(params, self.inputs, feature, (2 * start - 1, 2 * end - 1))
 
-    def features(self, frame: Frame, coords: Sequence[Any], indices: Sequence[Index]) -> list[Jet]:
+    def features(
+        self, frame: Frame, coords: Sequence[Array] | Array, indices: Sequence[Index]
+    ) -> list[Jet]:
         """The jet of each input of the network."""
-        features = []
+        features: list[Jet] = []
         for axis, periodic in enumerate(self.periodic):
             slope = (2 * np.pi if periodic else 2) / (frame.high[axis] - frame.low[axis])
             centre = (frame.high[axis] + frame.low[axis]) / 2
@@ -160,9 +158,9 @@ class Model:
 
     def jets(
         self,
-        params: Any,
+        params: Array,
         frame: Frame,
-        coords: Any,
+        coords: Array,
         indices: Sequence[Index],
         factors: Jet | None = None,
     ) -> Jet:
@@ -190,7 +188,7 @@ class Model:
         return jet
 
     def jacobian(
-        self, params: Any, frame: Frame, coords: Any, indices: Sequence[Index], cotangent: Jet
+        self, params: Array, frame: Frame, coords: Array, indices: Sequence[Index], cotangent: Jet
     ) -> list[jax.Array]:
         """Each point's gradient of <cotangent, jets>, as (weights, points) blocks in flat order."""
         params = params if frame.anchor is None else frame.anchor
@@ -204,7 +202,7 @@ class Model:
         return blocks
 
     def _network_jacobian(
-        self, params: Any, frame: Frame, coords: Any, indices: Sequence[Index], cotangent: Jet
+        self, params: Array, frame: Frame, coords: Array, indices: Sequence[Index], cotangent: Jet
     ) -> list[jax.Array]:
         if self.carries_jets:
             features = self.features(frame, coords, indices)
@@ -214,13 +212,12 @@ class Model:
             jet = self._jet_at(tree, frame, z, indices)
             return jnp.vdot(*(jnp.stack([each[i] for i in indices]) for each in (jet, cotangent)))
 
-        slopes = jax.vmap(jax.grad(pairing), (None, -1, -1))(
-            self._unpack(params), coords, cotangent
-        )
+        gradients = jax.vmap(jax.grad(pairing), (None, -1, -1))
+        slopes = gradients(self._unpack(params), coords, cotangent)
         rows = jnp.vstack([leaf.reshape(len(leaf), -1).T for leaf in jax.tree.leaves(slopes)])
         return jnp.array_split(rows, min(-(-len(rows) // BLOCK_WEIGHTS), MOST_BLOCKS))
 
-    def _unpack(self, weights: Any) -> Any:
+    def _unpack(self, weights: Array) -> Any:
         """As a tree whose leaves are in flat order, for any network but the perceptron."""
         if self.superposition:
             return self.superposition.unpack(weights)

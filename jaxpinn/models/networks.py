@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpinn.autodiff.taylor import ACTIVATIONS, SUM, Index, Jet, collapse, compose, total
-from jaxpinn.backend.devices import transposed_times
+from jaxpinn.backend.devices import Array, transposed_times
 from jaxpinn.errors import InputError, require_choice
 
 SLOPE_GAIN = 10.0  # makes Adam move an adaptive slope faster than a weight
@@ -61,7 +61,7 @@ class MLP(nn.Module):
         return self.depth * self.activation.startswith("adaptive")
 
     @nn.nowrap
-    def layers(self, weights: Any, inputs: int) -> list[Any]:
+    def layers(self, weights: Array, inputs: int) -> list[Any]:
         """One matrix a layer, with any adaptive slope multiplied in."""
         *layers, slopes = self._cut(weights, inputs)
         for depth in range(self.slopes):
@@ -154,7 +154,7 @@ class MLP(nn.Module):
         return self._through_slopes(weights, len(features), blocks) if self.slopes else blocks
 
     @nn.nowrap
-    def _cut(self, weights: Any, inputs: int) -> list[Any]:
+    def _cut(self, weights: Array, inputs: int) -> list[Any]:
         """The flat vector (NumPy or JAX) as one matrix a layer, and then the rest of it."""
         parts, start = [], 0
         for rows, columns in self.shapes(inputs):
@@ -163,7 +163,7 @@ class MLP(nn.Module):
         return [*parts, weights[start:]]
 
     @nn.nowrap
-    def _through_slopes(self, weights: Any, inputs: int, blocks: list[Any]) -> list[jax.Array]:
+    def _through_slopes(self, weights: Array, inputs: int, blocks: list[Any]) -> list[jax.Array]:
         """Turn a Jacobian by the matrices of `layers` into one by the flat vector."""
         pull = jax.vjp(lambda w: jnp.concatenate(self.layers(w, inputs), axis=None), weights)[1]
         whole = jax.vmap(pull, -1, -1)(jnp.vstack(blocks))[0]

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from jaxpinn.autodiff.taylor import Index, Jet
+from jaxpinn.backend.devices import Array
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Series:
         return (1.0 + self.degrees.sum(axis=1)) ** -2
 
     def basis(
-        self, low: Any, high: Any, coords: Any, indices: Sequence[Index], xp: ModuleType = jnp
+        self, low: Array, high: Array, coords: Array, indices: Sequence[Index], xp: ModuleType = jnp
     ) -> dict[Index, Any]:
         """The jet of each polynomial, (coefficients, points), without the entries that are zero."""
         count = self.degree + 1
@@ -78,8 +79,7 @@ class Expansions:
 
     @cached_property
     def parts(self) -> list[slice]:
-        ends = np.cumsum([0, *(series.size for series in self.series)]).tolist()
-        return [slice(*pair) for pair in itertools.pairwise(ends)]
+        return parts_of(self.series)
 
     def level(self, values: Sequence[float]) -> np.ndarray:
         """The coefficients of constant outputs."""
@@ -87,22 +87,33 @@ class Expansions:
         coefficients[[part.start for part in self.parts]] = values
         return coefficients
 
-    def bases(self, coords: Any, indices: Sequence[Index], xp: ModuleType = np) -> list[Jet]:
+    def bases(self, coords: Array, indices: Sequence[Index], xp: ModuleType = np) -> list[Jet]:
         return [each.basis(self.low, self.high, coords, indices, xp) for each in self.series]
 
     def jets(
-        self, coefficients: Any, coords: Any, indices: Sequence[Index], xp: ModuleType = np
+        self, coefficients: Array, coords: Array, indices: Sequence[Index], xp: ModuleType = np
     ) -> Any:
         """(indices, outputs, points)."""
         return self.summed(coefficients, self.bases(coords, indices, xp), indices, coords, xp)
 
     def summed(
-        self, coefficients: Any, bases: list[Jet], indices: Sequence[Index], coords: Any, xp: Any
+        self,
+        coefficients: Array,
+        bases: list[Jet],
+        indices: Sequence[Index],
+        coords: Array,
+        xp: ModuleType,
     ) -> Any:
         """The same from its `bases`."""
         pairs, zero = list(zip(self.parts, bases, strict=True)), 0 * coords[0]
         rows = [[coefficients[p] @ b[i] if i in b else zero for p, b in pairs] for i in indices]
         return xp.asarray(rows).reshape(len(indices), len(pairs), len(zero))
+
+
+def parts_of(series: Sequence[Series], start: int = 0) -> list[slice]:
+    """Where the coefficients of each stand, if they follow each other in a vector."""
+    ends = itertools.accumulate((each.size for each in series), initial=start)
+    return [slice(*pair) for pair in itertools.pairwise(ends)]
 
 
 def _chebyshev(z: Any, count: int, xp: ModuleType) -> Any:

@@ -23,6 +23,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpinn.autodiff.taylor import ACTIVATIONS, Index, Jet, nested_jet, total
+from jaxpinn.backend.devices import Array
 from jaxpinn.models.networks import MLP
 
 FIRST_SPREAD, DECAY = 0.25, 0.1  # of a sum's linear part at first, and the factor for each degree
@@ -32,7 +33,7 @@ class Weights(NamedTuple):
     """In the order of the flat vector."""
 
     layers: list[tuple[Any, Any]]  # of N: a bias and a kernel
-    linear: Any  # c, as (outputs, inputs)
+    linear: Array  # c, as (outputs, inputs)
     factors: Any  # of ψ − 1, as (1 + degree, coordinates)
     inner: list[Any]  # of φ by degree, each (sums, summed coordinates)
     pairs: list[Any]  # for each distance s from 1, the factors on x_i x_(i + s), cyclically
@@ -81,7 +82,7 @@ class Superposition:
         outer = self.outer.initial_deviations(self.inputs)
         return np.concatenate([outer, linear, factors, inner, pairs], axis=None)
 
-    def unpack(self, flat: Any) -> Weights:
+    def unpack(self, flat: Array) -> Weights:
         """Views of a NumPy or JAX vector."""
         spans = pairwise(accumulate(map(math.prod, self.shapes), initial=0))
         parts = (

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import optax
 
+from jaxpinn.backend.devices import Array
 from jaxpinn.loss.objective import Batch, Objective
 from jaxpinn.optimisers.descent import Step
 
 
 class AdamState(NamedTuple):
-    params: Any
+    params: Array
     moments: Any
 
 
@@ -19,7 +20,7 @@ class Adam:
     learning_rate: float = 1e-3
     name = "adam"
 
-    def init(self, objective: Objective, params: Any, batch: Batch, damping: Any) -> AdamState:
+    def init(self, objective: Objective, params: Array, batch: Batch, damping: Array) -> AdamState:
         return AdamState(params, optax.adam(self.learning_rate).init(params))
 
     def step(self, objective: Objective, inner: AdamState, batch: Batch) -> Step:

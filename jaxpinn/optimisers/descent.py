@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import jax.numpy as jnp
 
+from jaxpinn.backend.devices import Array
 from jaxpinn.loss.objective import Batch, Objective
 
 
@@ -34,7 +35,7 @@ class Optimiser(Protocol):
     @property
     def name(self) -> str: ...
 
-    def init(self, objective: Objective, params: Any, batch: Batch, damping: Any) -> Any:
+    def init(self, objective: Objective, params: Array, batch: Batch, damping: Array) -> Any:
         """The optimiser's own state. One that has a `damping` hands it on to the next phase."""
 
     def step(self, objective: Objective, inner: Any, batch: Batch) -> Step:
@@ -44,15 +45,15 @@ class Optimiser(Protocol):
 class Descent(NamedTuple):
     """One phase: an optimiser at work on fixed points."""
 
-    params: Any  # the best so far, so a phase never leaves them worse or non-finite
-    loss: Any
-    steps: Any
-    stop: Any
+    params: Array  # the best so far, so a phase never leaves them worse or non-finite
+    loss: Array
+    steps: Array
+    stop: Array
     inner: Any
 
 
 def start(
-    optimiser: Optimiser, objective: Objective, params: Any, batch: Batch, damping: Any
+    optimiser: Optimiser, objective: Objective, params: Array, batch: Batch, damping: Array
 ) -> Descent:
     inner = optimiser.init(objective, params, batch, damping)
     inner = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), inner)

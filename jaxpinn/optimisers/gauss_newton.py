@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxpinn.backend.devices import Array
 from jaxpinn.linalg.normal_equations import LinearSystem, linear_system
 from jaxpinn.loss.objective import Batch, Objective
 from jaxpinn.optimisers.descent import Step
@@ -16,8 +17,8 @@ MOST_DAMPING = 1e8
 
 
 class GaussNewtonState(NamedTuple):
-    params: Any
-    damping: Any  # λ, relative to the mean curvature
+    params: Array
+    damping: Array  # λ, relative to the mean curvature
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class GaussNewton:
     corrections: int = 10
     name = "gauss_newton"
 
-    def init(self, objective: Objective, params: Any, batch: Batch, damping: Any) -> Any:
+    def init(self, objective: Objective, params: Array, batch: Batch, damping: Array) -> Any:
         return GaussNewtonState(params, damping)
 
     def step(self, objective: Objective, inner: GaussNewtonState, batch: Batch) -> Step:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
+from jaxpinn.backend.devices import Array
 from jaxpinn.loss.objective import Batch, Objective
 from jaxpinn.optimisers.descent import Step
 
@@ -15,7 +16,7 @@ with warnings.catch_warnings():
 
 
 class LBFGSState(NamedTuple):
-    params: Any
+    params: Array
     solver: Any
 
 
@@ -24,7 +25,7 @@ class LBFGS:
     history: int = 50
     name = "lbfgs"
 
-    def init(self, objective: Objective, params: Any, batch: Batch, damping: Any) -> LBFGSState:
+    def init(self, objective: Objective, params: Array, batch: Batch, damping: Array) -> LBFGSState:
         return LBFGSState(params, self._solver(objective, batch).init_state(params))
 
     def step(self, objective: Objective, inner: LBFGSState, batch: Batch) -> Step:

@@ -7,11 +7,12 @@ lose them; QR factorisation keeps them.
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
+from jaxpinn.backend.devices import Array
 from jaxpinn.linalg.jacobian import Jacobian
 from jaxpinn.linalg.qr import factorise
 from jaxpinn.loss.objective import Batch, Objective
@@ -24,10 +25,10 @@ NEGLIGIBLE = 0.01  # a squared defect, beside the loss that the fit leaves anywa
 
 
 class Fit(NamedTuple):
-    params: Any  # the best for all rows so far; they may be wild where there are none yet
-    proven: Any  # the last ones that were the better on a batch which they had not seen
-    triangle: Any  # R in the QR factorisation of those rows; zero at first
-    loss: Any  # on the last batch
+    params: Array  # the best for all rows so far; they may be wild where there are none yet
+    proven: Array  # the last ones that were the better on a batch which they had not seen
+    triangle: Array  # R in the QR factorisation of those rows; zero at first
+    loss: Array  # on the last batch
 
 
 def absorb(

@@ -8,9 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpinn.autodiff.expressions import Expression, Point, column, combine, gather
+from jaxpinn.backend.devices import epsilon
 from jaxpinn.errors import InputError, require_choice
 from jaxpinn.geometry import Face, Place, faces, interior
-from jaxpinn.geometry.quadrature import Rule, rule
+from jaxpinn.geometry.panels import concatenated
+from jaxpinn.geometry.quadrature import rule
 from jaxpinn.pde.scope import Scope, Side, Value
 from jaxpinn.pde.supports import Between, Integrated, OnFaces, OppositeSides
 from jaxpinn.pde.terms import Term, make_term
@@ -66,9 +68,8 @@ class Periodic:
         axis = scope.domain.names.index(self.coordinate)
         matched = lower_derivatives(scope, equation, axis, at_least=1)
         names = tuple(f"{name}[{quantity}]" for quantity in matched)
-        first, _ = faces(
-            scope.domain, [{self.coordinate: z} for z in scope.domain.bounds[self.coordinate]]
-        )
+        ends = [{self.coordinate: z} for z in scope.domain.bounds[self.coordinate]]
+        first, _ = faces(scope.domain, ends)
         return Term(names, gather(matched.values()), OppositeSides(axis, first))
 
 
@@ -96,9 +97,9 @@ class Integral:
         rules = [
             rule(face, summed, lambda z, n=n: regions.owners(z) == n)  # type: ignore[misc]
             for face in places
-            for n in range(max(len(regions), 1))
+            for n in range(regions.count)
         ]
-        nodes = Rule._make(np.concatenate(parts, axis=-1) for parts in zip(*rules, strict=True))
+        nodes = concatenated(rules)
         size = float(nodes.weights.sum())
         share = combine(
             lambda value, wanted, measure: measure * (value - wanted / size),
@@ -203,9 +204,9 @@ def _seen_from(scope: Scope, quantity: Callable) -> Expression:
     reach = np.maximum(np.abs(domain.low), np.abs(domain.high)).tolist()
 
     def evaluate(point: Point) -> Any:
-        step = scope.side.sign * 8 * jnp.finfo(jnp.result_type(float)).eps
-        moved = zip(point.coords, reach, domain.names, strict=True)
-        coords = tuple(z + step * far * point.columns[f"n_{name}"] for z, far, name in moved)
+        step = scope.side.sign * 8 * epsilon()
+        moved = zip(point.coords, reach, domain.normal_names, strict=True)
+        coords = tuple(z + step * far * point.columns[name] for z, far, name in moved)
         return expression.evaluate(point._replace(coords=coords))
 
     return replace(expression, evaluate=evaluate)

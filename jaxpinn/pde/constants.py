@@ -20,10 +20,9 @@ class Range:
     high: float
 
     def __post_init__(self) -> None:
-        for name, end in zip(
-            ("low", "high"), interval("a Range", (self.low, self.high)), strict=True
-        ):
-            object.__setattr__(self, name, end)
+        low, high = interval("a Range", (self.low, self.high))
+        object.__setattr__(self, "low", low)
+        object.__setattr__(self, "high", high)
 
 
 class Piecewise:

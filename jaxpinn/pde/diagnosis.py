@@ -4,12 +4,11 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
-import jax.numpy as jnp
 import numpy as np
 
 from jaxpinn.autodiff.taylor import Index
 from jaxpinn.autodiff.tracing.rounding import rounds, single_precision_arrays
-from jaxpinn.backend.devices import precision
+from jaxpinn.backend.devices import epsilon, precision
 from jaxpinn.errors import FLOAT32_REMEDY
 from jaxpinn.geometry import Face, faces, interior
 from jaxpinn.geometry.places import STEP
@@ -39,12 +38,11 @@ def is_linear(problem: Problem) -> bool:
         for n in range(3)
     )
     sizes = np.abs([low, middle, high]).max(axis=(0, 2))[:, None]
-    return bool((np.abs(low - 2 * middle + high) <= 100 * _epsilon() * sizes).all())
+    return bool((np.abs(low - 2 * middle + high) <= 100 * epsilon() * sizes).all())
 
 
 def is_solved_by_zero(problem: Problem) -> bool:
-    terms = [problem.interior, *problem.condition_terms]
-    return problem.ansatz is None and not any(residuals_of(problem.scope, terms, {}).values())
+    return not (problem.ansatz or any(residuals_of(problem.scope, problem.terms, {}).values()))
 
 
 def flaw(problem: Problem) -> str | None:
@@ -98,7 +96,7 @@ def shortage(problem: Problem) -> str | None:
 def directions_of_time(problem: Problem) -> dict[int, str]:
     """The ways that time runs from its conditions, if they are all at one instant."""
     domain, supports = problem.domain, [term.support for term in problem.condition_terms]
-    if domain.time is None or any(getattr(s, "axis", None) == domain.time for s in supports):
+    if domain.time is None or any(s.axis == domain.time for s in supports):
         return {}
     instants = {face.fixed.get(domain.time) for s in supports for face in s.faces} - {None}
     if len(instants) != 1:
@@ -147,9 +145,8 @@ def _jump(problem: Problem) -> np.ndarray | None:
     def coefficient(coords: np.ndarray) -> np.ndarray:
         return _residuals(problem, coords, leading) - _residuals(problem, coords, {})
 
-    start, end = np.split(
-        probe_points(problem.scope, problem.interior, 2 * LINES).coords[:, 0], 2, 1
-    )
+    ends = probe_points(problem.scope, problem.interior, 2 * LINES).coords[:, 0]
+    start, end = np.split(ends, 2, axis=1)
     direction = np.zeros_like(start)
     direction[space] = (end - start)[space] / STRIDES
     with np.errstate(all="ignore"):
@@ -164,7 +161,7 @@ def _jump(problem: Problem) -> np.ndarray | None:
         strides = change(values[:-1], values[1:])
         start = start + strides.argmax(axis=0) * direction
         before, after = coefficient(start), coefficient(start + direction)
-        for _ in range(round(-np.log2(_epsilon()) / 2.2)):
+        for _ in range(round(-np.log2(epsilon()) / 2.2)):
             direction /= 2
             middle = coefficient(start + direction)
             onward = change(middle, after) > change(before, middle)
@@ -172,7 +169,7 @@ def _jump(problem: Problem) -> np.ndarray | None:
             before, after = np.where(onward, middle, before), np.where(onward, after, middle)
         local = change(before, 0 * before)
         jumps = change(before, after) > np.maximum(strides.max(axis=0) / 4, LEAST_JUMP * local)
-        rounding = 100 * _epsilon() * np.abs(_residuals(problem, start, {}))
+        rounding = 100 * epsilon() * np.abs(_residuals(problem, start, {}))
         jumps &= (np.abs(before - after) > rounding).any(axis=0)
     reach = 1e-6 * domain.size * direction / np.linalg.norm(direction, axis=0)
     sides = start - reach, start + direction + reach
@@ -187,14 +184,9 @@ def _residuals(problem: Problem, coords: np.ndarray, raised: dict[Index, float])
     rows = np.arange(scope.outputs + len(scope.unknowns))[:, None] * np.ones(coords.shape[1])
     weights = (rows < scope.outputs) / (1 + rows)
     jet = {i: scope.tamed(0.5 + weights * raised.get(i, 0), i) for i in term.expression.indices}
-    return np.asarray(
-        term.compiled_values(weighted(coords[:, None], {}), jet, scope.numbers), float
-    )
+    points = weighted(coords[:, None], {})
+    return np.asarray(term.compiled_values(points, jet, scope.numbers), float)
 
 
 def _order(problem: Problem, index: Index, in_space: bool) -> int:
     return sum(index[axis] for axis in problem.domain.space) if in_space else sum(index)
-
-
-def _epsilon() -> float:
-    return float(np.finfo(jnp.result_type(float)).eps)

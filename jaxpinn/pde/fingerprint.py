@@ -40,8 +40,8 @@ def traces(problem: Problem) -> dict[str, Any] | None:
 @precision("float64")
 def of_terms(problem: Problem) -> str | None:
     """A stricter digest, of the terms with their names and in their order."""
-    reader, terms = _Reader(problem.scope), [problem.interior, *problem.condition_terms]
-    readings = [each for term in terms for each in getattr(term.support, "readings", ())]
+    reader, terms = _Reader(problem.scope), problem.terms
+    readings = [each for term in terms for each in term.support.readings]
     forms = [(each.arguments, each.recording.keys) for each in problem.scope.functions.values()]
     try:
         read = reader.parts(problem), reader.read([each.sigma for each in readings])
@@ -54,7 +54,7 @@ def probes(problem: Problem) -> dict[str, list[float]]:
     """Sums of each term's residuals at a few points, for a made-up jet."""
     scope, fields = problem.scope, problem.field_values
     prints = {"fields": probe(scope, fields, probe_points(scope, fields))}
-    for term in problem.interior, *problem.condition_terms:
+    for term in problem.terms:
         points = probe_points(scope, term)
         parts = np.array_split(probe(scope, term, points), PROBES, axis=-1)
         sums = [*(part.sum(axis=-1) for part in parts), points.coords.sum(axis=-1)[:, :2]]

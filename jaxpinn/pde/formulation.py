@@ -38,7 +38,7 @@ class Formulation:
 
 
 def formulate(problem: Problem) -> Formulation:
-    seams = {t.support.axis: t for t in problem.condition_terms if hasattr(t.support, "axis")}
+    seams = {t.support.axis: t for t in problem.condition_terms if t.support.axis is not None}
     periodic = tuple(
         axis in seams and _smoothly_periodic(problem, axis)
         for axis in range(len(problem.domain.names))
@@ -99,7 +99,7 @@ def _smoothly_periodic(problem: Problem, axis: int) -> bool:
     scope, ends = problem.scope, (problem.domain.low[axis], problem.domain.high[axis])
     if scope.regions:
         return False
-    for term in problem.field_values, problem.interior, *problem.condition_terms:
+    for term in problem.field_values, *problem.terms:
         if isinstance(term.support, Measured | OppositeSides | Integrated):
             continue
         if any(axis in face.fixed for face in term.support.faces):
@@ -124,7 +124,7 @@ def _carried_between_windows(problem: Problem) -> dict[str, Expression]:
         return {}
     for support in (term.support for term in problem.condition_terms):
         over_time = isinstance(support, Integrated) and not domain.space
-        if over_time or isinstance(support, Measured) or getattr(support, "axis", None) == time:
+        if over_time or isinstance(support, Measured) or support.axis == time:
             return {}
         if any(face.fixed.get(time) not in (None, domain.low[time]) for face in support.faces):
             return {}

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-import jax.numpy as jnp
 import numpy as np
 
 from jaxpinn.autodiff.taylor import Jet
+from jaxpinn.backend.devices import epsilon
 from jaxpinn.pde.scope import Scope
 from jaxpinn.pde.supports import Interior, Points
 from jaxpinn.pde.terms import Term
@@ -23,10 +23,9 @@ def refuse_uncovered(scope: Scope, term: Term) -> None:
         return
     domain, support = scope.domain, term.support
     found = [probe_points(scope, term, CHECKED_POINTS).coords.reshape(len(domain.names), -1)]
+    corners = np.tile([0.0, 1.0], (len(domain.names), 1))
     for face in [support.inside] if isinstance(support, Interior) else support.faces:
-        coords, _, kept = face.place(
-            np.tile([0.0, 1.0], (len(found[0]), 1)), domain.low, domain.high
-        )
+        coords, _, kept = face.place(corners, domain.low, domain.high)
         found.append(coords[:, kept])
     for table in term.expression.tables:
         table.refuse_beyond(domain, np.hstack(found))
@@ -48,8 +47,7 @@ def probe(scope: Scope, term: Term, points: Points, seed: int = 0) -> np.ndarray
 
 
 def negligible(small: np.ndarray, large: np.ndarray, roundings: float = 100) -> bool:
-    epsilon = np.finfo(jnp.result_type(float)).eps
-    return bool(np.abs(small).max() <= roundings * epsilon * np.abs(large).max())
+    return bool(np.abs(small).max() <= roundings * epsilon() * np.abs(large).max())
 
 
 def residuals_of(

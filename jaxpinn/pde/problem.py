@@ -1,5 +1,6 @@
 """A PDE problem, checked when it is built."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ from jaxpinn.pde.constants import SPECIAL, Range, checked
 from jaxpinn.pde.fields import Fields
 from jaxpinn.pde.probing import probe_points, refuse_uncovered, residuals_of
 from jaxpinn.pde.scope import Scope, collision
-from jaxpinn.pde.supports import Interior, Measured
+from jaxpinn.pde.supports import Interior
 from jaxpinn.pde.terms import Term, make_term
 
 if TYPE_CHECKING:
@@ -81,18 +82,21 @@ class Problem:
         values = gather(map(self.scope.lookup, self.fields))
         self.field_values = Term(tuple(self.fields), values, self.interior.support)
         self.condition_terms = [self._condition(*item) for item in self.named_conditions().items()]
-        used = {name for term in (self.interior, *self.condition_terms)
-                for name, _ in term.expression.reads}  # fmt: skip
+        used = {name for term in self.terms for name, _ in term.expression.reads}
         if unused := [name for name, parts in self.fields.stated.items() if not used >= {*parts}]:
             raise InputError(f"No equation or condition names the field {unused[0]!r}.")
         if unused := [name for name in self.scope.unknowns if name not in used]:
             raise InputError(f"No equation or condition names the unknown {unused[0]!r}.")
 
     @property
+    def terms(self) -> tuple[Term, ...]:
+        """The equation's, and then each condition's."""
+        return self.interior, *self.condition_terms
+
+    @property
     def fits(self) -> bool:
         """Whether it has measurements or unknowns."""
-        measured = any(isinstance(term.support, Measured) for term in self.condition_terms)
-        return measured or bool(self.scope.unknowns)
+        return bool(self.scope.unknowns) or any(term.support.readings for term in self.terms)
 
     def check(self, candidate: Callable, **constants: float) -> dict[str, float]:
         """Each term's root mean square residual for a solution that you propose.
@@ -105,7 +109,7 @@ class Problem:
             require_choice("constant", name, [*self.scope.numbers, *self.scope.unknowns])
         stated = self._changed(ansatz=candidate)
         with precision("float64"):
-            return residuals_of(stated.scope, [stated.interior, *stated.condition_terms], constants)
+            return residuals_of(stated.scope, stated.terms, constants)
 
     def plot(self) -> "Figure":
         """A Matplotlib figure of where the points of the equation and of each condition fall."""
@@ -133,6 +137,13 @@ class Problem:
         """The problem as it is stated for a recipe, with its functions as they are now."""
         return self._changed(**self.variants.get(name, {}), variants={})
 
+    def with_terms_of(self, other: "Problem") -> "Problem":
+        """A copy with the compiled terms of one that differs only in the values of constants."""
+        problem = copy.copy(self)
+        problem.interior, problem.field_values = other.interior, other.field_values
+        problem.condition_terms = other.condition_terms
+        return problem
+
     def statements(self, recipe: str) -> Iterator["Problem"]:
         """As it is stated for a recipe, and then in every other way that a saved run may be of."""
         return map(self.for_recipe, dict.fromkeys([recipe, *self.variants]))
@@ -144,9 +155,8 @@ class Problem:
             listed = given if isinstance(given, Sequence) else [given]
             given = {f"{type(c).__name__.lower()}_{n}": c for n, c in enumerate(listed, 1)}
         for name, each in given.items():
-            parts = (
-                self.domain.vectors.get(str(each.coordinate), ()) if type(each) is Periodic else ()
-            )
+            coordinate = str(each.coordinate) if type(each) is Periodic else ""
+            parts = self.domain.vectors.get(coordinate, ())
             named |= {f"{name}[{part}]": Periodic(part) for part in parts} or {str(name): each}
         return named
 

@@ -14,6 +14,7 @@ import numpy as np
 from jaxpinn.autodiff.expressions import Expression, Point, column, combine, kind_of, number
 from jaxpinn.autodiff.functions import UserFunction
 from jaxpinn.autodiff.taylor import Index
+from jaxpinn.autodiff.tracing.dependence import Trace
 from jaxpinn.errors import InputError, require_choice, unknown
 from jaxpinn.geometry import Domain, Regions
 from jaxpinn.geometry.places import STEP
@@ -126,7 +127,7 @@ class Scope:
     @property
     def outputs(self) -> int:
         """Of the network."""
-        return len(self.fields) * max(len(self.regions), 1)
+        return len(self.fields) * self.regions.count
 
     @property
     def series(self) -> tuple[Series, ...]:
@@ -232,9 +233,8 @@ class Scope:
             expression = replace(expression, reads=frozenset({(name, zero), *fitted}))
         else:
             return self._field(name, index)
-        is_complex = (
-            name in self.definitions and axes and jnp.iscomplexobj(self.shape_of(expression))
-        )
+        may_be_complex = axes and name in self.definitions
+        is_complex = may_be_complex and jnp.iscomplexobj(self.shape_of(expression))
         names = [f"{name}.{part}" for part in PARTS] if is_complex else [name]
         for axis in axes:
             expression = expression.derivative(axis)
@@ -259,8 +259,8 @@ class Scope:
         columns, step = point.columns, self.side.sign * STEP * self.domain.size
         if REGION in columns:
             return columns[AHEAD if step > 0 and AHEAD in columns else REGION].astype(int)
-        moved = zip(jax.lax.stop_gradient(point.coords), self.domain.names, strict=True)
-        return self.regions.owner([z + step * columns[f"n_{n}"] if step else z for z, n in moved])
+        moved = zip(jax.lax.stop_gradient(point.coords), self.domain.normal_names, strict=True)
+        return self.regions.owner([z + step * columns[n] if step else z for z, n in moved])
 
     def located(self, expression: Expression) -> Expression:
         """The same, which finds the point's region once for all its parts."""
@@ -272,18 +272,21 @@ class Scope:
         return replace(expression, evaluate=evaluate)
 
     def normal(self, axis: int) -> Expression:
-        return replace(column(f"n_{self.domain.names[axis]}"), uses_normal=True)
+        return replace(column(self.domain.normal_names[axis]), uses_normal=True)
 
     def blank_point(self, expression: Expression, columns: Sequence[str] = ()) -> Point:
         """A point of the right structure, for tracing."""
         zero = np.zeros((), jnp.result_type(float))
-        normals = [f"n_{name}" for name in self.domain.names]
         return Point(
             (zero,) * len(self.domain.names),
             dict.fromkeys(expression.indices, (zero,) * (self.outputs + len(self.guesses))),
-            dict.fromkeys([*normals, *columns], zero),
+            dict.fromkeys([*self.domain.normal_names, *columns], zero),
             dict.fromkeys(self.numbers, zero),
         )
+
+    def trace(self, expression: Expression) -> Trace:
+        """With the point's region among its numbers, so that a change of region is no jump."""
+        return Trace.of(expression, self.blank_point(expression, [REGION, "measure"]))
 
     def shape_of(self, expression: Expression) -> Any:
         """The structure and the types of its value."""
@@ -312,14 +315,12 @@ class Scope:
         return combine(fitted.confined, parts)
 
     def _piecewise(self, name: str, constant: Piecewise) -> Expression:
-        return self.by_region(
-            [
-                self.derivative(f"{name}[{key}]", [])
-                if isinstance(value, Unknown)
-                else number(value)
-                for key, value in ((key, constant.values[key]) for key in self.regions.names)
-            ]
-        )
+        def piece(region: str) -> Expression:
+            if isinstance(value := constant.values[region], Unknown):
+                return self.derivative(f"{name}[{region}]", [])
+            return number(value)
+
+        return self.by_region(list(map(piece, self.regions.names)))
 
     def _constrained(self, name: str) -> Expression:
         """A field after the ansatz, whose own arguments are the network's raw outputs."""

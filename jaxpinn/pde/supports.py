@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxpinn.backend.devices import Array
 from jaxpinn.geometry import Domain, Face, interior, spread
 from jaxpinn.geometry.quadrature import Rule
 
@@ -18,9 +19,9 @@ class Points(NamedTuple):
     Periodicity has two of those, an integral has its nodes, and every other term has one.
     """
 
-    coords: Any  # (coordinates, sides, points)
+    coords: Array  # (coordinates, sides, points)
     columns: dict[str, Any]  # each (sides, points)
-    weight: Any  # (points,); squares sum to one, and padding has zero
+    weight: Array  # (points,); squares sum to one, and padding has zero
 
 
 class Support(ABC):
@@ -28,9 +29,11 @@ class Support(ABC):
 
     faces: Sequence[Face] = ()
     signs: Sequence[float] = (1.0,)
+    readings: Sequence["Readings"] = ()
+    axis: int | None = None  # of a periodic coordinate
 
     @abstractmethod
-    def draw(self, rng: np.random.Generator, low: Any, high: Any, count: int) -> Points:
+    def draw(self, rng: np.random.Generator, low: Array, high: Array, count: int) -> Points:
         """About `count` points for the part of the domain within [low, high]."""
 
 
@@ -38,7 +41,7 @@ class Interior(Support):
     def __init__(self, domain: Domain) -> None:
         self.inside = interior(domain)
 
-    def draw(self, rng: np.random.Generator, low: Any, high: Any, count: int) -> Points:
+    def draw(self, rng: np.random.Generator, low: Array, high: Array, count: int) -> Points:
         return weighted(self.inside.draw(rng, low, high, count)[0][:, None], {})
 
 
@@ -49,7 +52,7 @@ class Smoothness(Interior):
 class WindowStart(Interior):
     """The first instant of a time window; the training loop fills in the values to match."""
 
-    def draw(self, rng: np.random.Generator, low: Any, high: Any, count: int) -> Points:
+    def draw(self, rng: np.random.Generator, low: Array, high: Array, count: int) -> Points:
         points = super().draw(rng, low, high, count if len(low) > 1 else 1)
         points.coords[self.inside.domain.time] = low[self.inside.domain.time]
         return points
@@ -59,7 +62,7 @@ class OnFaces(Support):
     def __init__(self, faces: Sequence[Face]) -> None:
         self.faces = faces
 
-    def draw(self, rng: np.random.Generator, low: Any, high: Any, count: int) -> Points:
+    def draw(self, rng: np.random.Generator, low: Array, high: Array, count: int) -> Points:
         share = max(count // len(self.faces), 1)
         drawn = np.concatenate([face.draw(rng, low, high, share) for face in self.faces], axis=-1)
         coords, normals = drawn[:, :, None]
@@ -75,11 +78,12 @@ class Between(OnFaces):
 
 class OppositeSides(Support):
     signs = (-1.0, 1.0)
+    axis: int
 
     def __init__(self, axis: int, first: Face) -> None:
         self.axis, self.first = axis, first
 
-    def draw(self, rng: np.random.Generator, low: Any, high: Any, count: int) -> Points:
+    def draw(self, rng: np.random.Generator, low: Array, high: Array, count: int) -> Points:
         coords = np.stack([self.first.draw(rng, low, high, count)[0]] * 2, axis=1)
         coords[self.axis, 1] = high[self.axis]
         return weighted(coords, {})
@@ -92,11 +96,10 @@ class Integrated(Support):
         self.faces, self.rule, self.measures = faces, rule, measures  # one for each face
         self.signs = (1.0,) * len(rule.weights)
 
-    def draw(self, rng: np.random.Generator, low: Any, high: Any, count: int) -> Points:
+    def draw(self, rng: np.random.Generator, low: Array, high: Array, count: int) -> Points:
         nodes, normals, weights = (array[..., None] for array in self.rule)
-        count = (
-            max(min(count, INTEGRATED_POINTS // len(weights)), 6) if np.isnan(nodes).any() else 1
-        )
+        most = min(count, INTEGRATED_POINTS // len(weights))
+        count = max(most, 6) if np.isnan(nodes).any() else 1
         instants = spread(rng, *self.faces[0].narrowed(low, high), count)
         coords = np.where(np.isnan(nodes), instants[:, None], nodes)
         points = _within(self.faces[0].domain, coords, np.tile(normals, count), low, high)
@@ -123,18 +126,15 @@ class Measured(Support):
     def __init__(self, points: Points, readings: Sequence[Readings]) -> None:
         self.points, self.readings = points, readings
 
-    def draw(self, rng: np.random.Generator, low: Any, high: Any, count: int) -> Points:
+    def draw(self, rng: np.random.Generator, low: Array, high: Array, count: int) -> Points:
         return self.points
 
 
-def _within(domain: Domain, coords: Any, normals: Any, low: Any, high: Any) -> Points:
+def _within(domain: Domain, coords: Array, normals: Array, low: Array, high: Array) -> Points:
     """Points with their normals, masked where they lie outside a window of time."""
-    columns = {f"n_{name}": normal for name, normal in zip(domain.names, normals, strict=True)}
-    if (time := domain.time) is None:
-        return weighted(coords, columns)
-    return weighted(
-        coords, columns, (low[time] <= coords[time, 0]) & (coords[time, 0] <= high[time])
-    )
+    time = domain.time
+    is_inside = time is None or (low[time] <= coords[time, 0]) & (coords[time, 0] <= high[time])
+    return weighted(coords, domain.normal_columns(normals), is_inside)
 
 
 def weighted(coords: np.ndarray, columns: dict[str, Any], emphasis: Any = 1) -> Points:

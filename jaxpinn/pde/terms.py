@@ -11,7 +11,7 @@ import jax.numpy as jnp
 
 from jaxpinn.autodiff.expressions import Expression, combine
 from jaxpinn.autodiff.taylor import Jet
-from jaxpinn.backend.devices import QUICK, compiler_options
+from jaxpinn.backend.devices import compile_locally
 from jaxpinn.errors import InputError
 from jaxpinn.pde.fields import PARTS
 from jaxpinn.pde.scope import Scope
@@ -28,9 +28,8 @@ class Term:
 
     def values(self, points: Points, jet: Jet, constants: Mapping[str, Any]) -> jax.Array:
         """Unweighted residuals (names, points), from the jet at the points, flattened by side."""
-        return self.signed_sums(
-            points, partial(self.expression.on_points, jet=jet, constants=constants)
-        )
+        evaluate = partial(self.expression.on_points, jet=jet, constants=constants)
+        return self.signed_sums(points, evaluate)
 
     def signed_sums(self, points: Points, evaluate: Callable[..., tuple]) -> jax.Array:
         """The same from any function of `coords` and `columns`, flattened by side."""
@@ -44,7 +43,7 @@ class Term:
 
     @cached_property
     def compiled_values(self) -> Callable:
-        return jax.jit(self.values, compiler_options=compiler_options(QUICK))
+        return compile_locally(self.values)
 
     def apart(self) -> list["Term"]:
         """A term for each residual, as the two parts of a complex integral need."""

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from jaxpinn.autodiff.expressions import Expression, Point, combine
 from jaxpinn.autodiff.taylor import total
 from jaxpinn.pde.problem import Problem
-from jaxpinn.pde.supports import OppositeSides
 from jaxpinn.pde.terms import Term, make_term
 
 VISCOSITY = "artificial viscosity"  # a constant of a stage, which no problem can name
@@ -35,19 +34,14 @@ def viscous_equation(problem: Problem) -> Term:
     scope, conserved = problem.scope, _conserved(problem)
     stated = scope.functions[id(problem.equation)]
 
+    def flux(name: str, axis: int) -> Expression:
+        viscosity = Expression(partial(_viscosity, problem, axis))
+        return combine(jnp.multiply, [viscosity, scope.derivative(name, [axis])])
+
     def argument(name: str) -> Expression:
         if name not in conserved:
             return scope.lookup(name)
-        parts = [
-            combine(
-                jnp.multiply,
-                [
-                    Expression(partial(_viscosity, problem, axis)),
-                    scope.derivative(conserved[name], [axis]),
-                ],
-            ).derivative(axis)
-            for axis in scope.domain.space
-        ]
+        parts = [flux(conserved[name], axis).derivative(axis) for axis in scope.domain.space]
         return combine(lambda rate, *terms: rate - total(terms), [scope.lookup(name), *parts])
 
     expression = combine(stated, map(argument, stated.arguments))
@@ -58,16 +52,12 @@ def _conserved(problem: Problem) -> dict[str, str]:
     """By the name of its rate."""
     scope = problem.scope
     rates = {f"{name}_t": name for name in (*scope.fields, *scope.definitions)}
-    return {
-        name: rates[name]
-        for name in scope.functions[id(problem.equation)].arguments
-        if name in rates
-    }
+    arguments = scope.functions[id(problem.equation)].arguments
+    return {name: rates[name] for name in arguments if name in rates}
 
 
 def _viscosity(problem: Problem, axis: int, point: Point) -> Any:
-    supports = (term.support for term in problem.condition_terms)
-    is_periodic = any(isinstance(each, OppositeSides) and each.axis == axis for each in supports)
+    is_periodic = any(term.support.axis == axis for term in problem.condition_terms)
     low, high = problem.domain.low[axis], problem.domain.high[axis]
     offset = (2 * point.coords[axis] - low - high) / (high - low)
     return point.constants.get(VISCOSITY, 1.0) * (1 - (not is_periodic) * offset**FADING)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.animation import FFMpegWriter, PillowWriter
+from matplotlib.axes import Axes
 
 from jaxpinn.errors import InputError, finite_number
 from jaxpinn.geometry import TIME
@@ -92,7 +93,7 @@ def _frames(solution: "Solution", given: Mapping[str, Any]) -> dict[str, list[fl
     return {name: np.linspace(start, end, FRAMES).tolist()} | held
 
 
-def _first_frame(axes: Any, view: View, shown: Shown, film: list[np.ndarray]) -> Any:
+def _first_frame(axes: Axes, view: View, shown: Shown, film: list[np.ndarray]) -> Any:
     if len(view.names) == 2:
         return view.draw(axes, film[0], shown.label, **colour_scale(film))
     every = np.concatenate(film)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from jaxpinn.errors import InputError
 from jaxpinn.models.mosaic import Mosaic
@@ -64,11 +65,8 @@ def _rows(
         partial(draw, view=v, values=a) for v, a in zip(views, values, strict=True)
     ]
     if shown.name in solution.scope.unknown_fields:
-        images += [
-            p
-            for pair in zip(views, values, strict=True)
-            for p in error_panels(solution, shown, *pair)
-        ]
+        for view, image in zip(views, values, strict=True):
+            images += error_panels(solution, shown, view, image)
     rows = [images[start : start + COLUMNS] for start in range(0, len(images), COLUMNS)]
     if not (sample and residuals):
         return rows
@@ -81,7 +79,7 @@ def _rows(
 
 
 def _draw_image(
-    axes: Any, view: View, values: np.ndarray, label: str, sample: Sample | None, **style: Any
+    axes: Axes, view: View, values: np.ndarray, label: str, sample: Sample | None, **style: Any
 ) -> None:
     image = view.draw(axes, values, label, **style)
     if sample:
@@ -89,7 +87,7 @@ def _draw_image(
 
 
 def _draw_curves(
-    axes: Any, solution: "Solution", shown: Shown, views: list[View], sample: Sample | None
+    axes: Axes, solution: "Solution", shown: Shown, views: list[View], sample: Sample | None
 ) -> None:
     lines = []
     for view in views:

@@ -25,9 +25,7 @@ def problem_figure(domain: Domain, points: Mapping[str, np.ndarray]) -> Figure:
     axes: Any = figure.add_subplot(projection="3d" if len(names) == 3 else None)
     marks = []
     for number, coords in enumerate(points.values()):
-        rows = coords[
-            [*map(domain.names.index, names)], :: coords.shape[1] // MOST_POINTS_DRAWN + 1
-        ]
+        rows = _thinned(coords[[*map(domain.names.index, names)]])
         rows = np.stack([rows[0], np.full(rows.shape[1], number)]) if len(names) == 1 else rows
         marks.append(axes.scatter(*rows, **{"s": 10} if number else {"s": 2, "color": "0.7"}))
     axes.set(**{f"{axis}label": name for axis, name in zip("xyz", names, strict=False)})
@@ -59,10 +57,14 @@ def _points_figure(solution: "Solution", view: View) -> Figure:
     if len(shown) == 1:
         axes.hist(shown[0], bins=60)
     else:
-        axes.scatter(*shown[:, :: shown.shape[1] // MOST_POINTS_DRAWN + 1], s=1.5, linewidths=0)
+        axes.scatter(*_thinned(shown), s=1.5, linewidths=0)
         axes.set_ylabel(view.names[1])
     axes.set(title=f"{points.shape[1]} collocation points", xlabel=plain(view.names[0]))
     return figure
+
+
+def _thinned(coords: np.ndarray) -> np.ndarray:
+    return coords[:, :: coords.shape[1] // MOST_POINTS_DRAWN + 1]
 
 
 def _cells_figure(mosaic: Mosaic, view: View, shown: Shown) -> Figure:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from jaxpinn.geometry import TIME
 from jaxpinn.plots.canvas import plain
@@ -61,13 +62,14 @@ def series_of(solution: "Solution", sample: Sample) -> list[View]:
     return [View(solution, [along], dict(zip(others, place, strict=True))) for place in places]
 
 
-def draw_readings(axes: Any, view: View, sample: Sample, artist: Any) -> None:
+def draw_readings(axes: Axes, view: View, sample: Sample, artist: Any) -> None:
     """Those in a view, in the colour of its curve or on the scale of its image."""
     own, names = view.holds(sample.coords), view.solution.domain.names
     places, values = sample.coords[[*map(names.index, view.names)]][:, own], sample.values[own]
     if len(places) == 2:
-        style = sample.style | {"alpha": 1, "linewidths": min(sample.style["s"] / 25, 0.5)}
-        axes.scatter(*places, c=values, norm=artist.norm, edgecolors="w", clip_on=False, **style)
+        style: dict = sample.style | {"alpha": 1, "linewidths": min(sample.style["s"] / 25, 0.5)}
+        x, y = places
+        axes.scatter(x, y, c=values, norm=artist.norm, edgecolors="w", clip_on=False, **style)
         return
     axes.scatter(places[0], values, color=artist.get_color(), **sample.style)
     if len(sample.values) > MOST_BARS:  # the curve would be lost among its readings
@@ -76,14 +78,14 @@ def draw_readings(axes: Any, view: View, sample: Sample, artist: Any) -> None:
         axes.errorbar(places[0], values, sample.sigma[own], fmt="none", color=artist.get_color())
 
 
-def draw_parity(axes: Any, shown: Shown, sample: Sample) -> None:
+def draw_parity(axes: Axes, shown: Shown, sample: Sample) -> None:
     axes.scatter(sample.fitted, sample.values, **sample.style)
     axes.axline((sample.values[0],) * 2, slope=1, color="0.1", lw=0.8)
     axes.set(title=f"Readings of {shown.label}", xlabel="fit", ylabel="reading")
 
 
 def draw_residuals(
-    axes: Any, solution: "Solution", shown: Shown, sample: Sample, views: Sequence[View]
+    axes: Axes, solution: "Solution", shown: Shown, sample: Sample, views: Sequence[View]
 ) -> None:
     """Along the views' one coordinate, on a map of their two, or else against the fit."""
     is_scaled, names = np.isfinite(sample.sigma).all(), solution.domain.names
@@ -98,9 +100,8 @@ def draw_residuals(
     axes.set(title=title, xlabel=plain(along[0]) if along else "fit")
     if len(along) == 2:
         most = np.abs(finite).max(initial=1e-300)
-        style = sample.style | {"alpha": 1, "cmap": "coolwarm", "vmin": -most, "vmax": most}
-        add_scale(axes, marks := axes.scatter(*places, c=residuals, **style))
-        marks.colorbar.set_label(label)
+        style: dict = sample.style | {"alpha": 1, "cmap": "coolwarm", "vmin": -most, "vmax": most}
+        add_scale(axes, axes.scatter(places[0], places[1], c=residuals, **style)).set_label(label)
         axes.set_ylabel(plain(along[1]))
         return
     if is_scaled:

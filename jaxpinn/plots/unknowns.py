@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from jaxpinn.plots.canvas import Panel, plain
 from jaxpinn.plots.views import Shown, View
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 WIDEST = 2.0  # times a curve's own size; a band that is wider runs off the axes
 
 
-def draw_band(axes: Any, places: np.ndarray, values: np.ndarray, errors: Any, line: Any) -> None:
+def draw_band(axes: Axes, places: np.ndarray, values: np.ndarray, errors: Any, line: Any) -> None:
     """Two standard errors to either side of a curve."""
     if not np.isfinite(values + errors).any():
         return
@@ -35,7 +36,7 @@ def error_panels(solution: "Solution", shown: Shown, view: View, values: np.ndar
     return [draw] if np.isfinite(errors).any() else []
 
 
-def draw_law(axes: Any, solution: "Solution", name: str) -> None:
+def draw_law(axes: Axes, solution: "Solution", name: str) -> None:
     """Over the values that its field takes."""
     field, (low, high) = solution.scope.laws[name], solution.law_range(name)
     places = np.linspace(low, high, 401)

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colorbar import Colorbar
 
 from jaxpinn.errors import InputError, finite_number, require_choice
 from jaxpinn.geometry import TIME, Domain, grid
@@ -75,23 +77,24 @@ class View:
         return frames[:, :, [*map(names.index, self.names)]]
 
     def draw(
-        self, axes: Any, values: np.ndarray, label: str, extend: str = "neither", **style: Any
+        self, axes: Axes, values: np.ndarray, label: str, extend: str = "neither", **style: Any
     ) -> Any:
         """A curve, or an image with its scale."""
         axes.set(title=self.title(label), xlabel=plain(self.names[0]))
         self.mark_unsolved(axes)
         if values.ndim == 1:
             return axes.plot(self.axes[0], values, **style)[0]
-        extent = [axis[end] for axis in self.axes for end in (0, -1)]
-        squat = 1 / 6 < np.ptp(self.axes[0]) / np.ptp(self.axes[1]) < 6
+        across, up = self.axes
+        extent = across[0], across[-1], up[0], up[-1]
+        squat = 1 / 6 < np.ptp(across) / np.ptp(up) < 6
         to_scale = set(self.names) <= set(self.solution.domain.space_names)
-        aspect = "equal" if to_scale and squat else "auto"
-        image = axes.imshow(values.T, origin="lower", extent=extent, aspect=aspect, **style)
+        image = axes.imshow(values.T, origin="lower", extent=extent, **style)
+        axes.set_aspect("equal" if to_scale and squat else "auto")
         axes.set(ylabel=plain(self.names[1]), xlim=extent[:2], ylim=extent[2:])
         add_scale(axes, image, extend)
         return image
 
-    def mark_unsolved(self, axes: Any) -> None:
+    def mark_unsolved(self, axes: Axes) -> None:
         if (reached := self.solution.reached) is None:
             return
         if self.names[0] == TIME:
@@ -111,9 +114,9 @@ class View:
         return np.union1d(even, more.clip(*bounds)[:: more.size // MOST_CELL_POINTS + 1])
 
 
-def add_scale(axes: Any, image: Any, extend: str = "neither") -> None:
+def add_scale(axes: Axes, image: Any, extend: str = "neither") -> Colorbar:
     """A colour bar as tall as the axes, whatever their aspect."""
-    axes.figure.colorbar(image, cax=axes.inset_axes([1.04, 0, 0.04, 1]), extend=extend)
+    return axes.figure.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.04, 1)), extend=extend)
 
 
 def colour_scale(images: Sequence[np.ndarray]) -> dict[str, Any]:

@@ -58,9 +58,7 @@ def burgers_2(nu: float = 0.005 / pi) -> Problem:
         nu,
         lambda x: -jnp.sin(2 * pi * x),
         paper_stages=[0.02, 0.01, 0.009, 0.008, 0.007, 0.005, 0.003],
-        wall_factor=lambda x: (
-            1
-        ),  # the paper's 1 − x² cannot carry the layers, so walls are penalised
+        wall_factor=lambda x: 1,  # the paper's 1 − x² cannot carry the layers at the walls
     )
 
 

@@ -12,11 +12,8 @@ from jaxpinn.geometry.vectors import split
 
 def broadcast(domain: Domain, coordinates: Mapping[str, Any]) -> tuple[np.ndarray, ...]:
     """An array for each of the domain's coordinates."""
-    names, stated, coordinates = (
-        domain.names,
-        domain.stated_names,
-        split(coordinates, domain.vectors),
-    )
+    names, stated = domain.names, domain.stated_names
+    coordinates = split(coordinates, domain.vectors)
     for name in coordinates.keys() - names:
         require_choice("coordinate", name, stated)
     if missing := [name for name in names if name not in coordinates]:

@@ -9,9 +9,10 @@ import jax
 import jax.numpy as jnp
 
 from jaxpinn.autodiff.primitive import Operation
-from jaxpinn.autodiff.tracing import dependence
+from jaxpinn.autodiff.tracing.dependence import Trace
 from jaxpinn.backend.devices import precision
 from jaxpinn.errors import InputError, finite_number, require_choice
+from jaxpinn.fitted import Law
 from jaxpinn.geometry.vectors import joined, split
 from jaxpinn.models.lookup import Lookup, MosaicLookup, SnapshotLookup
 from jaxpinn.models.mosaic import Mosaic
@@ -24,7 +25,7 @@ def function_of(quantity: Quantity, held: Mapping[str, Any]) -> Callable[..., ja
     """Of the coordinates that it varies with and that are not `held`. A law is one of its field."""
     quantity.single().refuse_normals()
     if quantity.name in quantity.scope.laws:
-        return _law(quantity, held)
+        return _law(Law(quantity.scope, quantity.name, quantity.snapshot), held)
     domain, unneeded = quantity.domain, quantity.unneeded
     single = split(held, domain.vectors).items()
     fixed = unneeded | {name: finite_number(f"The coordinate {name}", z) for name, z in single}
@@ -43,18 +44,18 @@ def function_of(quantity: Quantity, held: Mapping[str, Any]) -> Callable[..., ja
     return _signed(function, quantity.name, list(joined(free, domain.vectors)))
 
 
-def _law(law: Quantity, held: Mapping[str, Any]) -> Callable[..., jax.Array]:
-    scope, field = law.scope, law.scope.laws[law.name]
+def _law(law: Law, held: Mapping[str, Any]) -> Callable[..., jax.Array]:
     if held:
-        raise InputError(f"The law {law.name} is a function of {field} alone; got {list(held)}.")
-    assert isinstance(law.snapshot, Mosaic)
-    numbers = law.snapshot.sheets[0].unknowns[scope.coefficients_of(law.name)].tolist()
+        raise InputError(
+            f"The law {law.name} is a function of {law.field} alone; got {list(held)}."
+        )
+    numbers = *law.range.tolist(), *law.coefficients.tolist()
 
     def function(given: Mapping[str, Any]) -> jax.Array:
-        argument = jnp.asarray(given[field], jnp.result_type(float))
-        return scope.unknowns[law.name].confined(law_value(argument, *numbers))
+        argument = jnp.asarray(given[law.field], jnp.result_type(float))
+        return law.unknown.confined(law_value(argument, *numbers))
 
-    return _signed(function, law.name, [field])
+    return _signed(function, law.name, [law.field])
 
 
 def _lookup(quantity: Quantity) -> Lookup:
@@ -66,9 +67,8 @@ def _lookup(quantity: Quantity) -> Lookup:
 def _may_jump(quantity: Quantity) -> bool:
     """As it does between regions, or through a comparison in a definition."""
     with precision(quantity.model.dtype):
-        point = quantity.scope.blank_point(quantity.expression)
-        jaxpr = jax.make_jaxpr(quantity.expression.evaluate)(point)
-    return bool(dependence.together(dependence.reads(jaxpr, range(len(jaxpr.invars)))).abruptly)
+        trace = Trace.of(quantity.expression, quantity.scope.blank_point(quantity.expression))
+    return bool(trace.reads().abruptly)
 
 
 def _signed(function: Callable, name: str, arguments: Sequence[str]) -> Callable[..., jax.Array]:

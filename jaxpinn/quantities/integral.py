@@ -12,6 +12,7 @@ from jaxpinn.errors import InputError
 from jaxpinn.geometry import TIME, Face, Place, Regions, faces, interior
 from jaxpinn.geometry.charts import Chart
 from jaxpinn.geometry.cubature import integrate
+from jaxpinn.geometry.places import part_names
 from jaxpinn.geometry.vectors import split
 from jaxpinn.models.mosaic import Mosaic
 from jaxpinn.models.snapshot import groups
@@ -40,8 +41,8 @@ def integral_of(
     held[over] = np.nan
 
     def integrand(coords: np.ndarray, normals: np.ndarray) -> np.ndarray:
-        columns = {f"n_{name}": row for name, row in zip(domain.names, normals, strict=True)}
-        return quantity.on(coords, columns if quantity.expression.uses_normal else {})
+        columns = domain.normal_columns(normals) if quantity.expression.uses_normal else {}
+        return quantity.on(coords, columns)
 
     tightest = TIGHTEST if len(charts[0].axes) < 3 else TIGHTEST_IN_A_SOLID
     wanted = np.fmin(np.inf if error is None else error / 10, LOOSEST)
@@ -63,9 +64,8 @@ def _axes(quantity: Quantity, at: Place | None, given: Mapping[str, Any]) -> lis
     over = [z for z in domain.names if z in (*(domain.space_names or [TIME]), *named)]
     for name in domain.names:
         if name in given and name in over:
-            remedy = (
-                "at= names it too" if name in named else f"for a section, use at={{{name!r}: …}}"
-            )
+            section = f"for a section, use at={{{name!r}: …}}"
+            remedy = "at= names it too" if name in named else section
             raise InputError(f"The integral is along {name}, so leave out {name}=: {remedy}.")
         if name not in given and name not in over:
             raise InputError(f"Give {name}=, a number or an array: the integral is over {over}.")
@@ -77,8 +77,7 @@ def _places(regions: Regions, at: Place | None) -> Sequence[Face]:
     domain = regions.domain
     if at is None:
         return [interior(domain)]
-    parts = ["boundary", *(label for patch in domain.surface() for label in patch.labels)]
-    if not isinstance(at, str) or at in parts or at not in regions.names:
+    if not isinstance(at, str) or at in part_names(domain) or at not in regions.names:
         return faces(domain, at)
 
     def trim(coords: np.ndarray, normals: np.ndarray) -> np.ndarray:

@@ -17,14 +17,9 @@ class Display:
         live = self.console.is_terminal or self.console.is_jupyter
         show = (live if show is None else show) and jax.process_index() == 0
         self.logs, self.next_line = show and not live, 0.0
-        columns = (
-            SpinnerColumn(),
-            BarColumn(12),
-            TimeElapsedColumn(),
-            TextColumn("{task.description}"),
-        )
         self.bar = Progress(
-            *columns,
+            *(SpinnerColumn(), BarColumn(12), TimeElapsedColumn()),
+            TextColumn("{task.description}"),
             console=self.console,
             transient=True,
             refresh_per_second=4,

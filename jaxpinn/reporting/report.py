@@ -46,9 +46,8 @@ def write_ensemble(results: list[dict[str, Any]], workdir: Workdir) -> None:
         values = [result[key] for result in results]
         known = None not in values
         summary[key] = float(np.mean(values)) if known else None
-        summary[f"{key}_deviation"] = (
-            float(np.std(values, ddof=1)) if known and values[1:] else None
-        )
+        has_spread = known and len(values) > 1
+        summary[f"{key}_deviation"] = float(np.std(values, ddof=1)) if has_spread else None
     summary["seeds"] = [{key: r[key] for key in ("seed", "status", "relative_l2")} for r in results]
     workdir.write(RESULT, json.dumps(summary, indent=2, allow_nan=False) + "\n")
 
@@ -81,12 +80,10 @@ def summarise(solution: "Solution", scored: bool) -> dict[str, Any]:
         "max_error": _finite(errors[-1].max_error),
         "estimated_error": _finite(solution.estimated_error),
         "reached": solution.reached,
-        "residuals": {name: _finite(value) for name, value in solution.residuals.items()},
+        "residuals": _each_finite(solution.residuals),
         "problem": solution.record.outline["builtin"],
-        "constants": {
-            k: _finite(v) for k, v in (solution.constants | identity["constants"]).items()
-        },
-        "standard_errors": {k: _finite(v) for k, v in solution.standard_errors.items()},
+        "constants": _each_finite(solution.constants | identity["constants"]),
+        "standard_errors": _each_finite(solution.standard_errors),
         **{key: identity[key] for key in ("recipe", "method", "seed", "dtype")},
         "steps": state.account.steps,
         **solution.snapshot.counts._asdict(),
@@ -101,6 +98,10 @@ def summarise(solution: "Solution", scored: bool) -> dict[str, Any]:
         "device": device.device_kind,
         "devices": jax.device_count(),
     }
+
+
+def _each_finite(values: dict[str, float]) -> dict[str, float | None]:
+    return {name: _finite(value) for name, value in values.items()}
 
 
 def _finite(value: float | None) -> float | None:

@@ -91,9 +91,8 @@ def judge_stored(run: Run, strictly: bool) -> bool:
     if isinstance(answer.snapshot, Mosaic):
         return _judge_stored_mosaic(run, answer, answer.snapshot)
     is_zero = not answer.snapshot.frames[0].scale.all()  # which is found again from the networks
-    found, state.answer = _judged(
-        run, state.partition if is_zero else _reopened(run, answer.snapshot)
-    )
+    partition = state.partition if is_zero else _reopened(run, answer.snapshot)
+    found, state.answer = _judged(run, partition)
     has_changed = bool(answer.verdict.residuals) and has_grown(run.space, found, answer.verdict)
     return not has_changed or (bool(found.doubts) and not strictly)
 
@@ -129,9 +128,9 @@ def _judge_stored_mosaic(run: Run, answer: Answer, mosaic: Mosaic) -> bool:
     found = reviewed(statement, mosaic, stated_witnesses(statement))
     if statement.problem.fits:
         run.state.answer = fit_at(answer, run.tolerance)
-        return not has_grown(run.space, found, answer.verdict)
-    estimate = ErrorEstimate(max(answer.error, found.error), 0.0, answer.verdict.residuals)
-    run.state.answer = answer_from(statement, mosaic, estimate, run.tolerance)
+    else:
+        estimate = ErrorEstimate(max(answer.error, found.error), 0.0, answer.verdict.residuals)
+        run.state.answer = answer_from(statement, mosaic, estimate, run.tolerance)
     return not has_grown(run.space, found, answer.verdict)
 
 

@@ -62,6 +62,10 @@ class Clock:
         if device != self._device:
             self._device, self._flops = device, EFFICIENCY * device.speed
 
+    @property
+    def grace(self) -> float:
+        return 0 if self.is_stopped else GRACE_SHARE * self.limit + GRACE_SECONDS
+
     def stop(self) -> None:
         """Make now the limit, with no grace but all that the verdict takes."""
         self.limit, self.is_stopped = self.read(), True
@@ -90,6 +94,9 @@ class Clock:
 
     def to_compile(self, *costs: Cost) -> float:
         return sum(self.first_program * c.compiling for c in costs if c.program not in self._spent)
+
+    def seconds_for(self, cost: Cost, units: int) -> float:
+        return self.to_compile(cost) + units * self.seeds * self.pace(cost)
 
     def units(self, seconds: float, *costs: Cost) -> int:
         """How many of each fit. Work of an unknown pace gets one, which will show it."""
@@ -121,40 +128,37 @@ class Budget:
 
     def grant(self, share: Share, *costs: Cost, most: int = PLENTY) -> int:
         """How many units of this work fit into what is left of a share."""
-        return self.record(self.offer(min(self._fitting(share, *costs), most)))
+        return self._granted(min(self._fitting(share, *costs), most))
 
     def allows(self, share: Share, cost: Cost, units: int = 1) -> bool:
         return self.grant(share, cost, most=units) == units
 
     def next_piece(self, cost: Cost, most: int, least: int) -> int:
         """Units to do before the next pause. They are to be `record`ed once they are done."""
-        fitting = min(
-            self._fitting(Share.PHASE, cost), max(self.clock.units(PAUSE_SECONDS, cost), 1)
-        )
-        return self.offer(max(min(fitting, most), least))
+        to_pause = max(self.clock.units(PAUSE_SECONDS, cost), 1)
+        return self.offer(max(min(self._fitting(Share.PHASE, cost), to_pause, most), least))
 
     def allows_verdict(self) -> bool:
         self.clock.read()
-        return bool(self.record(self.offer(self._has_time_for_verdict())))
+        return bool(self._granted(self._has_time_for_verdict()))
 
     def allows_late(self, cost: Cost, units: int) -> bool:
         """For the first slabs, which gain enough digits to be given most of the grace."""
-        clock = self.clock
-        seconds = clock.read() + clock.to_compile(cost) + units * clock.seeds * clock.pace(cost)
-        return bool(self.record(self.offer(seconds + self._verdict_seconds() < self._latest)))
+        seconds = self.clock.read() + self.clock.seconds_for(cost, units)
+        return bool(self._granted(seconds + self._verdict_seconds() < self._latest))
 
     def grant_late(self, cost: Cost) -> int:
         """How many units fit, with most of the grace."""
-        return self.record(self.offer(self.clock.units(self._latest - self.clock.read(), cost)))
+        return self._granted(self.clock.units(self._latest - self.clock.read(), cost))
 
     def has_seconds(self, seconds: float) -> bool:
         """For compiling what takes so long for a CPU."""
         seconds *= SLOWER_COMPILING if capacity().is_accelerator else 1
-        return bool(self.record(self.offer(self.clock.read() + seconds < self.clock.limit)))
+        return bool(self._granted(self.clock.read() + seconds < self.clock.limit))
 
     def whole_seconds(self, most: int) -> int:
         """Of the limit."""
-        return self.record(self.offer(math.ceil(min(self.clock.limit, most))))
+        return self._granted(math.ceil(min(self.clock.limit, most)))
 
     def is_limited(self) -> bool:
         return self.whole_seconds(PLENTY) < PLENTY
@@ -174,21 +178,20 @@ class Budget:
 
     @property
     def _latest(self) -> float:
-        grace = 0 if self.clock.is_stopped else GRACE_SHARE * self.clock.limit + GRACE_SECONDS
-        return self.clock.limit + LATE_SHARE * grace
+        return self.clock.limit + LATE_SHARE * self.clock.grace
+
+    def _granted(self, units: int) -> int:
+        return self.record(self.offer(units))
 
     def _working(self) -> float:
         """Shares count seconds without compilation, so that it costs them all alike."""
         return self.clock.read() - self.clock.compiling
 
     def _verdict_seconds(self) -> float:
-        if self._reserved is None:
-            return 0.0
-        cost, units = self._reserved
-        return self.clock.to_compile(cost) + units * self.clock.seeds * self.clock.pace(cost)
+        return self.clock.seconds_for(*self._reserved) if self._reserved else 0.0
 
     def _has_time_for_verdict(self) -> bool:
-        last = (1 + GRACE_SHARE) * self.clock.limit + GRACE_SECONDS
+        last = self.clock.limit + self.clock.grace
         return self.clock.is_stopped or self.clock.now + self._verdict_seconds() < last
 
     def _fitting(self, share: Share, *costs: Cost) -> int:

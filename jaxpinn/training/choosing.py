@@ -73,21 +73,19 @@ def _options(run: Run, granted: Allowance, astray: bool) -> Options:
     goal = min(max(marker.goal, marker.slab_gain * run.stop_at), marker.ready)
     goal = min(goal * share_of(space, partition.cell), state.strategy.goal) * has_slabs
     may_jump = profile_of(run.setup, run.setup.interior.expression).may_jump
-    nearer = continuation(run).rejected([stage.constants for stage in state.stages])
+    settled = marker.ode_settled if is_ode and partition.cut else marker.settled
+    # In many dimensions, what stalls a network is its size and not its span of time.
+    is_time_to_blame = astray or not space.size.sums
     return Options(
-        settled=max(
-            marker.ode_settled if is_ode and partition.cut else marker.settled, space.floor
-        ),
+        settled=max(settled, space.floor),
         goal=max(goal, space.floor),
         floor=space.floor,
         ready=LOST if may_jump else marker.ready,  # a jump's residual hardly harms the answer
         stage_is_open=not state.strategy.settled,
         overdue=state.strategy.overdue,
         is_whole=run.at_target and run.at_end,
-        # In many dimensions, what stalls a network is its size and not its span of time.
-        can_shorten=TimeStep().can_shorten(space, partition.cell)
-        and (astray or not space.size.sums),
-        can_retreat=not partition.cut and nearer is not None,
+        can_shorten=is_time_to_blame and TimeStep().can_shorten(space, partition.cell),
+        can_retreat=not partition.cut and continuation(run).rejected(state.path) is not None,
         can_fit=has_slabs and Splitting().plan(partition, granted.slabs, space.floor) is not None,
         astray=astray,
     )

@@ -102,9 +102,8 @@ def loops(space: Space, sampler: Sampler, scorer: Scorer) -> tuple[Callable, Cal
             full = (descent.steps == length) & (descent.stop == Stop.RUNNING.value)
             ended = full | (descent.stop == Stop.NO_DESCENT.value)
             now = now._replace(descent=descent, batch=batch)
-            return jax.lax.cond(
-                ended, end_loop, lambda now: now, now
-            ), taken + descent.steps - before
+            now = jax.lax.cond(ended, end_loop, lambda now: now, now)
+            return now, taken + descent.steps - before
 
         def goes_on(state: tuple[Loops, jax.Array]) -> jax.Array:
             now, taken = state

@@ -8,8 +8,8 @@ from jaxpinn.adaptivity.scaling import following_fields
 from jaxpinn.adaptivity.slabs import Splitting, linearisation
 from jaxpinn.adaptivity.stopping import Review
 from jaxpinn.adaptivity.time_stepping import TimeStep
-from jaxpinn.loss.cutting import linearised, share_of
-from jaxpinn.loss.partition import Cell, Partition
+from jaxpinn.loss.cutting import share_of
+from jaxpinn.loss.partition import Partition
 from jaxpinn.loss.weighing import Fitting
 from jaxpinn.models.snapshot import Snapshot
 from jaxpinn.training import stages
@@ -48,7 +48,7 @@ def accept_stage(run: Run) -> None:
 
 def reject_stage(run: Run) -> None:
     state = run.state
-    nearer = stages.continuation(run).rejected([stage.constants for stage in state.stages])
+    nearer = stages.continuation(run).rejected(state.path)
     state.stages.pop()
     earlier = state.stages[-1].snapshot
     assert nearer is not None and isinstance(earlier, Snapshot)
@@ -70,22 +70,17 @@ def shorten_cell(run: Run) -> None:
     """The cells after it are dropped, since they started from it."""
     state, partition = run.state, run.state.partition
     cell, size = TimeStep().shortened(run.space, partition.cell, state.rng), partition.size
-    if not (
-        partition.cut or size.waves
-    ):  # a stalled network is a poor start, and a smaller will do
+    if not (partition.cut or size.waves):  # a stalled network is a poor start; a smaller will do
         size = widening.Sizing().first_size(run.setup, cut=True)
-        cell = Cell(
-            cell.frame, run.setup.space(size).model.initial_params(state.rng()), cell.constants
-        )
-    state.partition = Partition(
-        size, partition.cells[: partition.active + 1], partition.active, True
-    )
+        cell = cell.afresh(run.setup.space(size).model.initial_params(state.rng()))
+    kept = partition.cells[: partition.active + 1]
+    state.partition = Partition(size, kept, partition.active, cut=True)
     stages.begin_cell(run, cell)
     if not partition.cut:
         stages.begin_training(run)
     stages.share_out(run)
     if not run.at_target:  # the stages ahead are solved on this cell too
-        ahead = stages.continuation(run).next_stage([stage.constants for stage in state.stages])[1]
+        ahead = stages.continuation(run).next_stage(state.path)[1]
         run.budget.open(Share.CELL, share_of(run.space, cell) / (ahead + 1))
 
 
@@ -105,7 +100,7 @@ def begin_pass(run: Run, affordable: int) -> None:
     if not partition.trained:
         space = linearisation(run.space)
         assert space is not None
-        cells = tuple(map(linearised, partition.cells))
+        cells = tuple(cell.linearised for cell in partition.cells)
         partition = Partition(partition.size, cells, 0, space.cut, partition)
     state.partition, state.strategy.slabs = partition.but(active=plan.first - 1), plan.slabs
     next_slab(run, affordable)

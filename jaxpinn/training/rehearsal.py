@@ -10,7 +10,6 @@ import jax
 from jaxpinn.backend.devices import precision
 from jaxpinn.backend.streams import Streams
 from jaxpinn.estimators.cell_errors import error_in, with_fresh_points
-from jaxpinn.loss.cutting import linearised
 from jaxpinn.loss.partition import Cell
 from jaxpinn.loss.space import Setup, Space
 from jaxpinn.loss.weighing import weigh
@@ -29,7 +28,7 @@ def estimate(space: Space, cell: Cell, rng: Streams) -> object:
 
 
 def slab(space: Space, cell: Cell, rng: Streams) -> object:
-    cell = weigh(space, linearised(cell), rng)
+    cell = weigh(space, cell.linearised, rng)
     return scattered(space, cell, cell, rng)
 
 

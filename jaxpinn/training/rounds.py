@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import numpy as np
@@ -42,9 +41,8 @@ def train(run: Run, on_record: Callable[[Run], None] = lambda run: None) -> Work
         optimiser = programs.optimiser_of(space, name)
         if state.round.descent is None:
             optional = state.round.purpose == Purpose.LOOPS and not (first or state.round.phase)
-            if state.account.steps and not budget.allows(
-                Share.CELL if optional else Share.ALL, cost
-            ):
+            share = Share.CELL if optional else Share.ALL
+            if state.account.steps and not budget.allows(share, cost):
                 return budget.allows(Share.ALL, cost)
             _begin_phase(run, optimiser, len(phases))
         descent, first = _descent(run, optimiser), False
@@ -142,13 +140,10 @@ def _loops(
     for number in range(min(state.round.loops, count, room)):
         rng = state.rng.fork("loop", state.account.phases + number)
         others = space.cast(conditions(space, cell, len(cell.points[0].weight), rng))
-        renewals.append(
-            programs.Renewal(rng.seed(), selection.pool_for(space, cell, sampler, rng), others)
-        )
-    blank: Any = space.cast((Selection(None, 0, 0), np.zeros((room, 3))))
-    now = programs.Loops(
-        descent, space.batch(cell), np.int32(cell.replaced), blank[0], blank[1], np.int32(0)
-    )
+        seed, pool = rng.seed(), selection.pool_for(space, cell, sampler, rng)
+        renewals.append(programs.Renewal(seed, pool, others))
+    blank = space.cast((Selection(None, 0, 0), np.zeros((room, 3))))
+    now = programs.Loops(descent, space.batch(cell), np.int32(cell.replaced), *blank, np.int32(0))
     fixed = Upwind.of(space, state.partition.upwind), selection.adjoint_of(space, cell)
     counts = np.array([length, len(renewals), count], np.int32)
     scorer = selection.scorer_for(space, cell, sampler.candidates)
@@ -227,9 +222,8 @@ def _name_the_non_finite(space: Space, batch: Batch, tried: list[np.ndarray]) ->
     """Find the first term whose residual, or else whose slope, is not a number."""
     finite_rows = jax.jit(space.objective.finite_rows)
     for params in tried:
-        for term, points, fine in zip(
-            space.terms, batch.points, finite_rows(params, batch), strict=True
-        ):
+        are_fine = finite_rows(params, batch)
+        for term, points, fine in zip(space.terms, batch.points, are_fine, strict=True):
             for residual, point in np.argwhere(~np.asarray(fine))[:1]:
                 where = space.problem.domain.point_text(points.coords[:, -1, point])
                 return f"The term {term.names[residual]!r} or its slope is not finite at {where}"

@@ -19,7 +19,7 @@ from jaxpinn.training.state import Purpose, Round, Stage
 def continuation(run: Run) -> Continuation:
     state, listed = run.state, run.setup.problem.stages
     if state.strategy.warm:
-        listed = [*(stage.constants for stage in state.stages[:1]), listed[-1]]
+        listed = [*state.path[:1], listed[-1]]
     elif not METHODS[run.setup.recipe.method].curriculum:
         listed = listed[-1:]
     return Continuation(listed, state.strategy.step)
@@ -28,7 +28,7 @@ def continuation(run: Run) -> Continuation:
 def begin_stage(run: Run) -> None:
     """The next one, from the network as it is."""
     state, cell = run.state, run.state.partition.cell
-    constants, ahead = continuation(run).next_stage([stage.constants for stage in state.stages])
+    constants, ahead = continuation(run).next_stage(state.path)
     state.stages.append(Stage(constants))
     state.strategy.settled, state.round = False, Round(Purpose.OPENING, 1)
     run.put(cell.but(constants=constants, residual=math.inf, trend=()))
@@ -55,8 +55,7 @@ def plan_loops(run: Run) -> None:
         ratio = state.stages[-1].mean_residual / before if before else math.nan
         if method.difficulty_aware:
             loops = scaled_loops(loops, ratio, recipe.alpha, recipe.min_loops, recipe.max_loops)
-        stages = [stage.constants for stage in state.stages]
-        state.strategy.step = continuation(run).adapted(stages, ratio).step
+        state.strategy.step = continuation(run).adapted(state.path, ratio).step
     state.round = Round(Purpose.LOOPS, loops)
 
 
@@ -98,7 +97,6 @@ def begin_training(run: Run) -> None:
     """Set some of the time that is left aside for slabs."""
     run.state.strategy.overdue = False
     has_slabs = linearisation(run.space) is not None
-    run.budget.open(
-        Share.TRAINING, Splitting().training_share(run.state.partition.cut) if has_slabs else 1
-    )
+    part = Splitting().training_share(run.state.partition.cut) if has_slabs else 1
+    run.budget.open(Share.TRAINING, part)
     share_out(run)

@@ -8,7 +8,7 @@ from jaxpinn.backend.capacity import capacity
 from jaxpinn.backend.streams import Streams
 from jaxpinn.collocation.selection import fresh_set
 from jaxpinn.errors import InputError
-from jaxpinn.loss.cutting import over
+from jaxpinn.loss.cutting import over, span
 from jaxpinn.loss.partition import Cell, Partition
 from jaxpinn.loss.points import conditions
 from jaxpinn.loss.space import Setup, Space
@@ -53,9 +53,7 @@ def take_over(run: Run, earlier: State, same_unknowns: bool, same_domain: bool) 
         scale = np.append(cell.frame.scale[:outputs], first.scale[outputs:])
         frame = first._replace(offset=offset, scale=scale)
         if given.cut:
-            frame = frame.with_span(
-                space.time, cell.frame.low[space.time], cell.frame.high[space.time]
-            )
+            frame = frame.with_span(space.time, *span(space, cell))
         params = space.cast(np.pad(cell.params[:weights], (0, space.model.size - weights)))
         new = fresh_set(space, Cell(frame, params, target, damping=cell.damping), state.rng)
         if same_domain and cell.interior.shape == new.points[0].coords[:, 0].shape:
@@ -81,9 +79,8 @@ def begin(run: Run) -> Work[bool]:
     while strategy.trials:
         if not (yield from train(run)):
             return False
-        _rescale(
-            run, scaling.after_trial(run.space, state.partition.cell, state.rng, strategy.trials)
-        )
+        cell = state.partition.cell
+        _rescale(run, scaling.after_trial(run.space, cell, state.rng, strategy.trials))
     return True
 
 

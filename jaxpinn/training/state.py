@@ -105,6 +105,11 @@ class State:
         return replace(self, stages=[*self.stages], history=[*self.history], **parts)  # type: ignore[arg-type]
 
     @property
+    def path(self) -> list[dict[str, float]]:
+        """The constants of each stage so far."""
+        return [stage.constants for stage in self.stages]
+
+    @property
     def is_on_mesh(self) -> bool:
         return self.meshing is not None and self.meshing.ending is not Ending.PASSED_ON
 

@@ -11,7 +11,7 @@ import pytest
 
 import jaxpinn as jp
 from jaxpinn.backend.streams import Streams
-from jaxpinn.loss.cutting import linearised, over
+from jaxpinn.loss.cutting import over
 from jaxpinn.loss.points import uniform, uniform_points
 from jaxpinn.optimisers.slab_fit import scattered
 from jaxpinn.optimisers.tangent import Fit, absorb
@@ -79,7 +79,7 @@ def test_an_anchored_network_is_its_tangent_and_zooming_keeps_it(start_cell):
     slope = jax.jit(lambda p, frame: model.jets(p, frame, coords, [(0, 0), (0, 1)])[0, 1])
     ahead, behind = (slope(anchor + h * direction, frame) for h in (1e-6, -1e-6))
     expected = slope(anchor, frame) + (ahead - behind) / 2e-6
-    slab = linearised(cell).but(params=anchor + direction)
+    slab = cell.linearised.but(params=anchor + direction)
     for each in slab, over(space, slab, 0.2, 0.45, zoom=True):
         np.testing.assert_allclose(slope(each.params, each.frame), expected, atol=1e-6)
 
@@ -87,7 +87,7 @@ def test_an_anchored_network_is_its_tangent_and_zooming_keeps_it(start_cell):
 def batches_of(space, cell, count, points):
     rng = Streams((1,))
     return [
-        space.batch(linearised(cell), uniform_points(space, cell, points, rng))
+        space.batch(cell.linearised, uniform_points(space, cell, points, rng))
         for _ in range(count)
     ]
 
@@ -120,7 +120,7 @@ def test_a_nonlinear_equation_keeps_no_error_of_its_linearisation(start_cell, ra
     take_in = jax.jit(partial(absorb, space.objective))
     for batch in batches_of(space, cell, batches, 256):
         fit = take_in(fit, batch)[0]
-    values = space.evaluate(space.jets(((0,),)), linearised(cell).but(params=fit.params), t[None])
+    values = space.evaluate(space.jets(((0,),)), cell.linearised.but(params=fit.params), t[None])
     np.testing.assert_allclose(values[0, 0], 1 / (1 + rate * t), rtol=1e-7)
 
 
@@ -143,7 +143,7 @@ def test_scattered_points_follow_a_layer_stay_inside_and_still_integrate(start_c
     space, cell = start_cell(problem, width=20)
     angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 2000)
     layer = weighted(0.501 * np.stack([np.cos(angles), np.sin(angles)])[:, None], {})
-    slab = linearised(cell).with_interior(layer)
+    slab = cell.linearised.with_interior(layer)
     points = scattered(space.setup.space(space.size, False, True), slab, slab, Streams((0,)))[0]
     radii = np.hypot(*points.coords[:, 0])
     assert radii.min() > 0.5 and radii.max() < 1 and np.mean(radii < 0.502) > 0.3

@@ -1,11 +1,13 @@
 """Which arguments of a traced function each result reads, and how smoothly."""
 
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Hashable, Sequence
+from typing import NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 from jax.extend.core import Jaxpr, JaxprEqn
 
+from jaxpinn.autodiff.expressions import Expression, Point
 from jaxpinn.autodiff.tracing.jaxprs import REARRANGEMENTS, dtype_of, interpret
 
 POLYNOMIAL = {
@@ -23,6 +25,23 @@ class Reads(NamedTuple):
     anyhow: frozenset[Hashable] = frozenset()
     steeply: frozenset[Hashable] = frozenset()  # through more than a polynomial
     abruptly: frozenset[Hashable] = frozenset()  # through a comparison, a rounding or a look-up
+
+
+class Trace(NamedTuple):
+    """An expression as a function of each number of a point."""
+
+    jaxpr: Jaxpr
+    places: Point  # of each number, among the jaxpr's arguments
+
+    @classmethod
+    def of(cls, expression: Expression, point: Point) -> Self:
+        jaxpr = jax.make_jaxpr(expression.evaluate)(point)
+        return cls(jaxpr, jax.tree.unflatten(jax.tree.structure(point), range(len(jaxpr.invars))))
+
+    def reads(self, held: Collection[int] = ()) -> Reads:
+        """The places of the numbers that any result reads, other than those that are `held`."""
+        labels = [None if place in held else place for place in range(len(self.jaxpr.invars))]
+        return together(reads(self.jaxpr, labels))
 
 
 def reads(jaxpr: Jaxpr, labels: Sequence[Hashable | None]) -> list[Reads]:

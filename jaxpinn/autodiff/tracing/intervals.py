@@ -114,9 +114,8 @@ def _equality(eqn: JaxprEqn, first: Interval, second: Interval) -> list[Interval
         return [known(*evaluated(eqn, first.low, first.low))]
     surely = (first.low == second.high) & (first.high == second.low)
     possibly = (first.low <= second.high) & (second.low <= first.high)
-    return [
-        Interval(surely, possibly) if eqn.primitive.name == "eq" else Interval(~possibly, ~surely)
-    ]
+    is_equal = eqn.primitive.name == "eq"
+    return [Interval(surely, possibly) if is_equal else Interval(~possibly, ~surely)]
 
 
 def _choice(which: Interval, cases: Sequence[Interval]) -> Interval:
@@ -126,9 +125,8 @@ def _choice(which: Interval, cases: Sequence[Interval]) -> Interval:
     for number, case in enumerate(cases[1:], 1):
         low = jnp.where(number <= last, jnp.fmin(low, case.low), low)
         high = jnp.where(number <= last, jnp.fmax(high, case.high), high)
-        low, high = (
-            jnp.where(number == first, *pair) for pair in zip(case, (low, high), strict=True)
-        )
+        low = jnp.where(number == first, case.low, low)
+        high = jnp.where(number == first, case.high, high)
     return Interval(low, high)
 
 
@@ -141,11 +139,8 @@ def _look_up(eqn: JaxprEqn, table: Interval, *indices: Interval) -> list[Interva
     """The range of all entries from the first that the indices could reach to the last."""
     if all(index.is_known for index in indices):
         return _increasing(eqn, table, *indices)
-    size = np.size(table.low)
-    places = known(
-        np.arange(size, dtype=jnp.result_type(table.low, float)).reshape(table.low.shape)
-    )
-    reach = jnp.stack(_increasing(eqn, places, *indices)[0])
+    places = np.arange(np.size(table.low), dtype=jnp.result_type(table.low, float))
+    reach = jnp.stack(_increasing(eqn, known(places.reshape(table.low.shape)), *indices)[0])
     first, last = jnp.sort(jnp.nan_to_num(reach).astype(int), axis=0)
     level = jnp.frexp(last - first + 1.0)[1] - 1
     ends = []

@@ -10,7 +10,7 @@ from jax.extend.core import Jaxpr, JaxprEqn
 
 from jaxpinn.autodiff.tracing.dependence import STEPS
 from jaxpinn.autodiff.tracing.jaxprs import dtype_of, evaluated, interpret
-from jaxpinn.backend.devices import QUICK, compiler_options
+from jaxpinn.backend.devices import compile_locally
 
 SAMPLES, MOST_IN_ONE = 2**12, 6  # intervals, and the switches that are sought in each
 BISECTIONS = 56
@@ -31,7 +31,7 @@ def switches(
         return jnp.array([jnp.sum(each) for each in found], z.dtype)
 
     ends = np.linspace(low, high, SAMPLES + 1)
-    traced = jax.jit(jax.vmap(choices), compiler_options=compiler_options(QUICK)).trace(ends[1:])
+    traced = compile_locally(jax.vmap(choices)).trace(ends[1:])
     if not traced.out_info.size:
         return np.zeros(0)
     compiled, left, found = traced.lower().compile(), ends[:-1], []

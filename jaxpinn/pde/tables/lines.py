@@ -31,9 +31,8 @@ class Layout:
         """Whether a line could be a row, if only a faulty one."""
         cells = split(line, self.separator)
         exact = self.separator == " " or self.width == 1
-        return (len(cells) == self.width if exact else len(cells) > 1) and any(
-            map(is_number, cells)
-        )
+        is_wide_enough = len(cells) == self.width if exact else len(cells) > 1
+        return is_wide_enough and any(map(is_number, cells))
 
     def is_full(self, line: str) -> bool:
         """Whether a line has a cell for each column, and only empty ones beyond."""
