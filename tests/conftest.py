@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import jaxpinn as jp
-from jaxpinn.backend.devices import precision
+from jaxpinn.backend import devices
 from jaxpinn.loss.space import Setup
 from jaxpinn.training.budget import Budget, Clock
 from jaxpinn.training.run import Run
@@ -31,6 +32,16 @@ problem = jp.Problem(
 """
 
 
+def pytest_configure(config):
+    # xdist would leave to the last the files that have only a few long tests.
+    config.option.loadscopereorder = False
+    # Compiling a network outlasts the training in any but a slow test, so it is not optimised.
+    if config.option.markexpr == "not slow":
+        jax.config.update("jax_disable_most_optimizations", True)
+        options = devices.compiler_options
+        devices.compiler_options = lambda effort: options(devices.QUICK)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_caches(tmp_path_factory):
     """Tests leave the user's caches alone, and share their own to save compiling."""
@@ -41,9 +52,17 @@ def private_caches(tmp_path_factory):
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
+@pytest.fixture(scope="module")
+def no_plots():
+    """Those of a workdir take longer than most solves."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("jaxpinn.plots.save_all", lambda *arguments: None)
+        yield
+
+
 @pytest.fixture
 def x64():
-    with precision("float64"):
+    with devices.precision("float64"):
         yield
 
 
@@ -156,12 +175,15 @@ def python():
     return start
 
 
-# A short job spends half of its time in drawing plots and in collecting JAX's garbage.
+# A short job spends most of its time in compiling, drawing plots and collecting JAX's garbage.
 LEAN = """
     import gc, sys, types
     gc.disable()
     sys.modules["jaxpinn.plots"] = types.SimpleNamespace(save_all=lambda *arguments: None)
+    from jaxpinn.backend import devices
     from jaxpinn.cli import run
+    options = devices.compiler_options
+    devices.compiler_options = lambda effort: options(devices.QUICK)
     run()
 """
 
@@ -169,4 +191,4 @@ LEAN = """
 @pytest.fixture(scope="session")
 def lean_jaxpinn(python):
     """Start the command line in a process of its own, which draws no plots."""
-    return lambda *arguments, **environment: python(*arguments, script=LEAN, **environment)
+    return partial(python, script=LEAN, JAX_DISABLE_MOST_OPTIMIZATIONS="1")

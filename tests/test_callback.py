@@ -7,17 +7,14 @@ import pytest
 
 import jaxpinn as jp
 
+pytestmark = pytest.mark.usefixtures("no_plots")
+
 X = np.linspace(0, 1, 1001)
 LAYER = jp.Problem(
     lambda u, u_xx: 1e-4 * u_xx - u,
     jp.Box(x=(0, 1)),
     [jp.Dirichlet(1, at={"x": 0}), jp.Dirichlet(0, at={"x": 1})],
 )
-
-
-@pytest.fixture(autouse=True)
-def no_plots(monkeypatch):
-    monkeypatch.setattr("jaxpinn.plots.save_all", lambda *arguments: None)
 
 
 def test_a_stopped_solve_is_judged_and_goes_on_later(tmp_path, relative_error):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 import nbformat
@@ -58,9 +59,8 @@ def test_the_guides_sweep_follows_the_boundary_layer(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_a_page_runs_on_a_small_budget(page, monkeypatch, tmp_path):
-    solve = jp.solve
-    monkeypatch.setattr(jp, "solve", lambda p, **k: solve(p, **k | TINY, adaptive=False), False)
+def test_a_page_runs_to_a_rough_accuracy(page, monkeypatch, tmp_path):
+    monkeypatch.setattr(jp, "solve", partial(jp.solve, stop_at=1e-2), False)
     monkeypatch.chdir(tmp_path)
     assert run(page).keys() - {"__builtins__"}
 

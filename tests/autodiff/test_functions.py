@@ -40,12 +40,13 @@ def test_a_table_drives_a_solve_in_each_precision(small):
         np.testing.assert_allclose(solution(t=t), 0.1 * t + 0.35 * t**2, atol=2e-4)
 
 
-def test_a_float32_array_is_named(small):
-    rates = jnp.array([0.1, 0.2])
+@pytest.mark.parametrize("trains", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_float32_array_is_named(small, trains):
+    rates, settings = jnp.array([0.1, 0.2]), small | {"tolerance": 1e-9} if trains else {}
     with pytest.warns(UserWarning, match="float32 array rates"):
-        solution = jp.solve(driven(lambda u_t: u_t - rates.sum()), **small, tolerance=1e-9)
-    assert solution.status == "unconverged" and solution.estimated_error > 1e-7
-    assert "float32 array rates" in solution.message
+        solution = jp.solve(driven(lambda u_t: u_t - rates.sum()), **settings)
+    assert solution.status == ("unconverged" if trains else "converged")
+    assert solution.estimated_error > 1e-7 and "float32 array rates" in solution.message
 
 
 def test_a_float32_array_that_lost_nothing_is_no_cause_for_a_notice():

@@ -20,7 +20,7 @@ def leave_the_process_alone(monkeypatch):
 @pytest.fixture(scope="module")
 def reaction(python, tmp_path_factory):
     workdir = tmp_path_factory.mktemp("runs") / "reaction"
-    flags = "--problem=reaction --constant=rho=5 --width=8 --depth=3 --noadaptive --budget=3"
+    flags = "--problem=reaction --constant=rho=5 --stop_at=1e-5"
     solve = python("-m", "jaxpinn", "solve", f"--workdir={workdir}", *flags.split())
     out, err = solve.communicate()
     assert solve.returncode == 0, err
@@ -31,7 +31,7 @@ def test_solve_leaves_a_scored_result_and_plots(reaction):
     workdir, out, err = reaction
     result = json.loads((workdir / "result.json").read_text())
     assert result["constants"] == {"rho": 5} and result["relative_l2"] < 1e-3
-    assert out.startswith("converged") and all("stage" in line for line in err.splitlines())
+    assert out.startswith("converged") and all(" cells" in line for line in err.splitlines())
     assert {"constants", "loops", "points", "mean_residual", "relative_l2"} <= set(
         result["stages"][0]
     )
@@ -39,9 +39,10 @@ def test_solve_leaves_a_scored_result_and_plots(reaction):
     assert plots == {"solution", "error", "slices", "points", "loss"}
 
 
-def test_the_flagfile_repeats_the_run(reaction, lean_jaxpinn, tmp_path):
+def test_the_flagfile_repeats_the_run(reaction, python, tmp_path):
     workdir = reaction[0]
-    again = lean_jaxpinn("solve", f"--flagfile={workdir}/flags.txt", f"--workdir={tmp_path}")
+    flags = f"--flagfile={workdir}/flags.txt", f"--workdir={tmp_path}"
+    again = python("-m", "jaxpinn", "solve", *flags)
     err = again.communicate()[1]
     assert again.returncode == 0, err
     x = np.linspace(0, 6, 50)

@@ -3,13 +3,13 @@
 import json
 import random
 import signal
-import socket
 import time
 
 import numpy as np
 import pytest
 
 import jaxpinn as jp
+from experiments.harness.worker import cluster_variables
 from jaxpinn.io.checkpoints import steps as saved_steps
 
 SMALL = ["--width=6", "--depth=2", "--points=128", "--noadaptive"]
@@ -23,7 +23,6 @@ def devices(count):
 def job(lean_jaxpinn, heat_file, tmp_path):
     def start(name, *flags, **environment):
         where = f"--problem={heat_file}:problem", f"--workdir={tmp_path / name}"
-        environment["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # compiling outlasts the training
         return lean_jaxpinn("solve", *where, *SMALL, *flags, **environment)
 
     return start
@@ -50,7 +49,7 @@ def trained(workdir, heat):
 @pytest.mark.parametrize(
     ("kills", "flags"),
     [
-        (2, ["--optimiser=adam_lbfgs", "--loops=6", "--budget=0.3"]),
+        (2, ["--optimiser=adam_lbfgs", "--loops=100", "--budget=0.02", "--method=rar_d"]),
         pytest.param(10, ["--optimiser=adam_lbfgs", "--loops=100"], marks=pytest.mark.slow),
         pytest.param(
             10, ["--loops=1200", "--windows=3", "--method=ce_rard"], marks=pytest.mark.slow
@@ -86,26 +85,25 @@ def test_a_larger_limit_continues_a_run_even_on_more_devices(job, heat, tmp_path
     assert second.record.state.partition.cell.loss < first.record.state.partition.cell.loss
 
 
+NEWTON, GRADIENTS = ["--gauss_newton_steps=2"], ["--optimiser=adam_lbfgs", "--budget=0.0003"]
+
+
 @pytest.mark.parametrize(
-    "flags",
+    ("flags", "processes"),
     [
-        ["--gauss_newton_steps=2"],
-        pytest.param(["--optimiser=adam_lbfgs", "--budget=0.0003"], marks=pytest.mark.slow),
+        pytest.param(NEWTON, 2, id="gauss_newton-2"),
+        pytest.param(NEWTON, 1, id="gauss_newton-1", marks=pytest.mark.slow),
+        pytest.param(GRADIENTS, 2, id="adam_lbfgs-2", marks=pytest.mark.slow),
+        pytest.param(GRADIENTS, 1, id="adam_lbfgs-1", marks=pytest.mark.slow),
     ],
-    ids=["gauss_newton", "adam_lbfgs"],
 )
-def test_devices_and_processes_match_one_device(job, heat, tmp_path, flags):
+def test_four_devices_in_any_processes_match_one_device(job, heat, tmp_path, flags, processes):
     flags = [*flags, "--method=rar_d", "--loops=2", "--nobalance"]
     finish(job("one", *flags, **devices(1)))
-    finish(job("four", *flags, **devices(4)))
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{free.getsockname()[1]}"
-    cluster = {"JAX_COORDINATOR_ADDRESS": address, "JAX_NUM_PROCESSES": "2", **devices(1)}
-    finish(*[job("two", *flags, "--distributed", JAX_PROCESS_ID=str(n), **cluster) for n in (0, 1)])
-    one = jp.load(tmp_path / "one", heat).record.state.partition.cell
-    for name, count in ("four", 4), ("two", 2):
-        assert json.loads((tmp_path / name / "result.json").read_text())["devices"] == count
-        window = jp.load(tmp_path / name, heat).record.state.partition.cell
-        np.testing.assert_array_equal(window.interior, one.interior)
-        np.testing.assert_allclose(window.params, one.params, atol=1e-9)
+    flags += ["--distributed"] * (processes > 1)
+    members = [each | devices(4 // processes) for each in cluster_variables(processes)]
+    finish(*[job("four", *flags, **each) for each in members])
+    assert json.loads((tmp_path / "four" / "result.json").read_text())["devices"] == 4
+    one, four = (jp.load(tmp_path / n, heat).record.state.partition.cell for n in ("one", "four"))
+    np.testing.assert_array_equal(four.interior, one.interior)
+    np.testing.assert_allclose(four.params, one.params, atol=1e-9)

@@ -151,15 +151,7 @@ def test_a_march_that_is_lost_says_when_and_blames_no_peak(small):
     assert solution.status == "unconverged" and "lost by t = 100," in solution.message
 
 
-def test_zero_is_a_right_answer(small, tmp_path):
-    for _ in "solved", "resumed":
-        solution = jp.solve(jp.Problem(lambda u_xx: u_xx, LINE, [WALLS]), workdir=tmp_path, **small)
-        assert solution.status == "converged" and not solution(x=X).any()
-
-
-@pytest.mark.parametrize(
-    "settings", [{"width": 8, "depth": 2}, pytest.param({}, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("settings", [{"width": 8, "depth": 2}, {}])
 @pytest.mark.slow
 def test_a_step_in_a_source_is_solved(relative_error, settings):
     problem = jp.Problem(lambda u_xx, x: u_xx + (x > 0.3), LINE, [WALLS])

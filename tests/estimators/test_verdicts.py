@@ -1,6 +1,7 @@
 """Solves that go wrong, none of which may be called converged."""
 
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 import jaxpinn as jp
@@ -15,6 +16,12 @@ def decay(*conditions):
     return jp.Problem(lambda u, u_xx: u_xx - 4 * u, LINE, conditions)
 
 
+def held(k, end):
+    """One set of programs serves all values of its constants."""
+    ends = [jp.Dirichlet(lambda end: end, at="boundary")]
+    return jp.Problem(lambda u, u_xx, k: u_xx - k * u, LINE, ends, constants={"k": k, "end": end})
+
+
 def laplace(*conditions):
     return jp.Problem(lambda u_laplacian: u_laplacian, SQUARE, conditions)
 
@@ -26,16 +33,8 @@ QUICK = {  # the problem, its settings, and what the message says
         {},
         "agree",
     ),
-    "starved": (
-        lambda: decay(jp.Dirichlet(1, at="boundary")),
-        {"optimiser": "adam", "budget": 0.001},
-        "raise its budget",
-    ),
-    "collapse": (
-        lambda: jp.Problem(lambda u, u_xx: u_xx + jnp.pi**2 * u, LINE, [WALLS]),
-        {},
-        "Zero satisfies",
-    ),
+    "starved": (lambda: held(4, 1), {"optimiser": "adam", "budget": 0.001}, "raise its budget"),
+    "collapse": (lambda: held(-(jnp.pi**2), 0), {}, "Zero satisfies"),
     "jump with no interface": (
         lambda: jp.Problem(
             lambda x, u_xx: jnp.where(x < 0.5, 1, 10) * u_xx,
@@ -74,6 +73,12 @@ def test_a_wrong_answer_is_unconverged_with_its_cause(small, name):
     build, settings, cause = QUICK[name]
     solution = jp.solve(build(), **small | settings)
     assert solution.status == "unconverged" and cause in solution.message
+
+
+def test_zero_is_a_right_answer(small, tmp_path, no_plots):
+    for _ in "solved", "resumed":
+        solution = jp.solve(held(0, 0), workdir=tmp_path, **small)
+        assert solution.status == "converged" and not solution(x=np.linspace(0, 1, 200)).any()
 
 
 @pytest.mark.slow

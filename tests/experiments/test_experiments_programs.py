@@ -15,15 +15,6 @@ NETWORK = {"cells": "never", "width": 6, "depth": 2, "stop_at": 1e-5}
 TRAINING = {"sensitivities", "take", "linearised_error", "fit_slab"}
 
 
-@pytest.fixture
-def hasty():
-    """Compiling for the CPU outlasts these solves."""
-    before = jax.config.values["jax_disable_most_optimizations"]
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)
-
-
 @pytest.mark.parametrize(
     ("backend", "options", "expected"),
     [
@@ -33,7 +24,7 @@ def hasty():
     ],
     ids=["cells", "network", "float32"],
 )
-def test_every_program_lowers_for_cuda_and_tpu(hasty, backend, options, expected):
+def test_every_program_lowers_for_cuda_and_tpu(backend, options, expected):
     programs = programs_of(jp.problems.diffusion(), backend, **options)
     assert expected <= {program.name.rpartition(" ")[2] for program in programs}
     for program in programs:

@@ -12,6 +12,8 @@ import jaxpinn as jp
 from jaxpinn.io.identity import describe_problem, is_proven, same
 from jaxpinn.pde import fingerprint
 
+pytestmark = pytest.mark.usefixtures("no_plots")
+
 LINE, ENDS = jp.Box(x=(0, 1)), jp.Dirichlet(0, at="boundary")
 X = np.linspace(0, 1, 2000)
 
@@ -84,12 +86,12 @@ def ignition(activation=5000):
 
 
 @pytest.fixture(scope="module")
-def ignited(tmp_path_factory, small):
+def ignited(tmp_path_factory):
     """The workdir of a solve, and the root logger's handlers after it, when it had none before."""
     workdir = tmp_path_factory.mktemp("ignition")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(logging.root, "handlers", [])
-        jp.solve(ignition(), workdir=workdir, **small)
+        jp.solve(ignition(), workdir=workdir, stop_at=1e-6)
         return workdir, logging.root.handlers
 
 
@@ -103,12 +105,12 @@ def test_the_root_logger_is_left_alone(ignited):
 
 
 @pytest.mark.parametrize("has_traces", [True, False])
-def test_a_workdir_gives_no_answer_to_another_problem(workdir, small, monkeypatch, has_traces):
+def test_a_workdir_gives_no_answer_to_another_problem(workdir, monkeypatch, has_traces):
     if not has_traces:  # as with a run of 0.3.0, whose probes are all that there is to go by
         monkeypatch.setattr(fingerprint, "traces", lambda problem: None)
     before = (workdir / "result.json").read_text()
     with pytest.raises(jp.InputError, match="different run"):
-        jp.solve(ignition(6000), workdir=workdir, **small)
+        jp.solve(ignition(6000), workdir=workdir, stop_at=1e-6)
     with pytest.raises(jp.InputError, match="not the one that was solved"):
         jp.load(workdir, ignition(6000))
     assert (workdir / "result.json").read_text() == before

@@ -15,6 +15,8 @@ import jaxpinn as jp
 from jaxpinn.problems import CATALOGUE
 from jaxpinn.recipes import SETTINGS
 
+pytestmark = pytest.mark.usefixtures("no_plots")
+
 PAPER = {"recipe": "paper", "points": 64, "candidates": 200, "budget": 0.02, "loops": 3}
 RELEASED = Path(__file__).parent / "released"
 

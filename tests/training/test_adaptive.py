@@ -3,6 +3,7 @@
 Only the network is made small. Clocks here count work, so nothing depends on the machine's speed.
 """
 
+import itertools
 import signal
 from functools import partial
 
@@ -15,6 +16,8 @@ import jaxpinn as jp
 from jaxpinn import solver
 from jaxpinn.training import driver, rehearsal
 from jaxpinn.training.budget import Clock
+
+pytestmark = pytest.mark.usefixtures("no_plots")
 
 TINY = {"width": 5, "depth": 2}
 COMPILED = "/jax/core/compile/backend_compile_duration"
@@ -55,17 +58,19 @@ def bits(solution):
     return np.concatenate(solution.snapshot.params).tobytes(), solution.estimated_error
 
 
-def test_without_a_limit_any_clock_gives_the_same_bits(unlimited, timed, heat_error):
+def test_without_a_limit_neither_the_clock_nor_interrupts_change_a_bit(
+    unlimited, timed, heat_error, tmp_path
+):
     assert unlimited.status == "converged" and heat_error(unlimited) < 1e-7
-    assert bits(timed(None, {"slowness": 7})) == bits(unlimited)
+    calls = itertools.count()
 
+    def interrupt(_):
+        if next(calls) in (2, 14):
+            signal.raise_signal(signal.SIGINT)
 
-@pytest.mark.parametrize("pause", [2, 14])
-def test_an_interrupted_run_resumes_to_the_same_bits(unlimited, timed, tmp_path, pause):
-    calls = iter(range(10**6))
-    stop = lambda _: next(calls) == pause and signal.raise_signal(signal.SIGINT)  # noqa: E731
-    assert timed(None, workdir=tmp_path, callback=stop).status == "interrupted"
-    assert bits(timed(None, workdir=tmp_path)) == bits(unlimited)
+    solve = partial(timed, None, {"slowness": 7}, workdir=tmp_path, callback=interrupt)
+    assert [solve().status, solve().status] == ["interrupted", "interrupted"]
+    assert bits(solve()) == bits(unlimited)
 
 
 def test_limits_hold_and_more_time_is_better(timed):

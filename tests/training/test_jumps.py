@@ -7,6 +7,8 @@ import pytest
 import jaxpinn as jp
 from jaxpinn.pde.breaks import breaks_of
 
+pytestmark = pytest.mark.usefixtures("no_plots")
+
 LINE, X = jp.Box(x=(0, 1)), np.linspace(0, 1, 200)
 ENDS = jp.Dirichlet(lambda x: x, at="boundary")
 

@@ -18,13 +18,15 @@ from jaxpinn.optimisers.tangent import Fit, absorb
 from jaxpinn.pde.supports import weighted
 from jaxpinn.training import solving
 
+pytestmark = pytest.mark.usefixtures("no_plots")
+
 X, T = np.meshgrid(np.linspace(0, 1, 41), np.linspace(0, 1, 53))
 EXACT = np.sin(np.pi * X) * np.exp(-0.1 * np.pi**2 * T)
 TINY = {"width": 5, "depth": 2}
 
 
 @pytest.fixture(scope="module")
-def finished(heat, tmp_path_factory):
+def finished(plain_heat, tmp_path_factory):
     """A workdir, and its solutions after Ctrl-C before the first slab and after resuming."""
     workdir = tmp_path_factory.mktemp("finished")
 
@@ -32,8 +34,8 @@ def finished(heat, tmp_path_factory):
         if so_far.record.state.partition.trained:
             signal.raise_signal(signal.SIGINT)
 
-    interrupted = jp.solve(heat, workdir=workdir, callback=interrupt, **TINY)
-    return workdir, interrupted, jp.solve(heat, workdir=workdir, **TINY)
+    interrupted = jp.solve(plain_heat, workdir=workdir, callback=interrupt, **TINY)
+    return workdir, interrupted, jp.solve(plain_heat, workdir=workdir, **TINY)
 
 
 def test_an_interrupted_finish_keeps_the_network_and_resumes(finished, relative_error):
@@ -51,23 +53,23 @@ def test_the_finish_gains_digits_and_knows_its_error(finished, relative_error):
     assert relative_error(solution("u_xx", x=X, t=T), -(np.pi**2) * EXACT) < 1e4 * error
 
 
-def test_a_finish_reloads_and_is_not_made_twice(finished, heat, monkeypatch):
+def test_a_finish_reloads_and_is_not_made_twice(finished, plain_heat, monkeypatch):
     workdir, _, solution = finished
     monkeypatch.delattr(solving, "fitted")
-    strict = jp.solve(heat, workdir=workdir, tolerance=1e-15, **TINY)
+    strict = jp.solve(plain_heat, workdir=workdir, tolerance=1e-15, **TINY)
     assert strict.status == "unconverged"
     assert 1 / 3 < strict.estimated_error / solution.estimated_error < 3
-    for again in strict, jp.load(workdir, heat):
+    for again in strict, jp.load(workdir, plain_heat):
         np.testing.assert_array_equal(again(x=X, t=T), solution(x=X, t=T))
 
 
-def test_a_finish_that_does_harm_is_discarded(finished, heat, tmp_path, monkeypatch):
+def test_a_finish_that_does_harm_is_discarded(finished, plain_heat, tmp_path, monkeypatch):
     def spoilt(space, cell, upwind, rng):
         return cell.but(params=cell.params + 0.01, residual=1e-20, loss=1e-40)
 
     monkeypatch.setattr(solving, "fitted", spoilt)
     finished[1].save(tmp_path)
-    solution = jp.solve(heat, workdir=tmp_path, **TINY)
+    solution = jp.solve(plain_heat, workdir=tmp_path, **TINY)
     assert solution.status == "converged" and solution.snapshot.frames[0].anchor is None
 
 
@@ -87,8 +89,7 @@ def test_an_anchored_network_is_its_tangent_and_zooming_keeps_it(start_cell):
 def batches_of(space, cell, count, points):
     rng = Streams((1,))
     return [
-        space.batch(cell.linearised, uniform_points(space, cell, points, rng))
-        for _ in range(count)
+        space.batch(cell.linearised, uniform_points(space, cell, points, rng)) for _ in range(count)
     ]
 
 
