@@ -222,6 +222,7 @@ def test_an_unknown_law_is_recovered_on_the_range_of_its_field(tmp_path):
     assert solution.status == "converged" and np.isnan(solution("k", u=2))
     assert (np.abs(solution("k", u=u) - np.exp(u)) < 4 * solution.uncertainty("k", u=u)).all()
     assert solution("k", x=0.5) == pytest.approx(2.5, 5e-3)
+    assert float(solution.function("k")(u=0.5)) == pytest.approx(solution("k", u=0.5), 1e-5)
     with pytest.raises(jp.InputError, match="Only a mesh can fit an unknown law"):
         jp.solve(problem, cells="never")
 
