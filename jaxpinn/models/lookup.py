@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxpinn.autodiff.expressions import Expression
+from jaxpinn.backend.devices import nth
 from jaxpinn.geometry import Domain, Regions
 from jaxpinn.geometry.domain import BOUNDS_SLACK, SHAPE_SLACK
 from jaxpinn.geometry.tree import LEAF
@@ -54,9 +55,8 @@ class Lookup:
     def _is_solved(self, coords: jax.Array, anywhere: bool) -> jax.Array:
         low, high = self.domain.low, self.domain.high
         slack = BOUNDS_SLACK * (high - low)
-        last = np.where(
-            (self.ends[-1] < high - slack) & (not anywhere), self.ends[-1], high + slack
-        )
+        is_unfinished = (self.ends[-1] < high - slack) & (not anywhere)
+        last = np.where(is_unfinished, self.ends[-1], high + slack)
         within = ((coords >= np.c_[low - slack]) & (coords <= np.c_[last])).all(axis=0)
         if anywhere or self.domain.is_box:
             return within
@@ -85,7 +85,7 @@ class SnapshotLookup(Lookup):
         cells = jax.tree.map(partial(jnp.asarray, dtype=coords.dtype), self.cells)
 
         def in_cell(number: Any) -> jax.Array:
-            params, frame = jax.tree.map(lambda leaf: leaf[number], cells)
+            params, frame = nth(cells, number)
             return Evaluator(self.model, expression).traced(params, frame, self.constants, coords)
 
         def more(number: jax.Array, values: jax.Array) -> jax.Array:
@@ -103,7 +103,6 @@ class MosaicLookup(Lookup):
         super().__init__(shapes.domain, np.array([mesh.high for mesh in meshes]))
         self.shapes, self.expansions, self.mosaic = shapes, expansions, mosaic
         self.starts = np.array([mesh.low for mesh in meshes])
-        self.weights = np.concatenate([sheet.weights for sheet in mosaic.sheets])
         self.regions = np.concatenate([mesh.regions for mesh in meshes])
         self.sheets = np.repeat(np.arange(len(meshes)), [*map(len, meshes)])  # by cell
         nodes = [len(mesh.tree.splits) for mesh in meshes]
@@ -114,7 +113,7 @@ class MosaicLookup(Lookup):
         self.seconds = seconds + np.repeat(self.roots, nodes)
         firsts = np.cumsum([0, *(len(mesh.tree.sides) for mesh in meshes)])
         leaves = np.concatenate([mesh.leaves for mesh in meshes]) + firsts[self.sheets]
-        self.table = np.full((sum(nodes), len(shapes) or 1), -1)
+        self.table = np.full((sum(nodes), shapes.count), -1)
         self.table[np.flatnonzero(self.splits == LEAF)[leaves], self.regions] = range(len(leaves))
 
     def _values(self, expression: Expression, coords: jax.Array, spans: jax.Array) -> jax.Array:
@@ -122,10 +121,12 @@ class MosaicLookup(Lookup):
         cells = jnp.asarray(self.table)[self._leaves(coords, spans), regions]
         if self.shapes or not self.domain.is_box:
             cells = self._settled(cells, coords, spans, regions)
-        weights, frames = (jnp.asarray(each)[cells] for each in (self.weights, self.mosaic.frames))
-        first, constants = self.mosaic.sheets[0], self.mosaic.constants
-        evaluator = MosaicEvaluator(self.shapes, self.expansions, expression)
-        return evaluator.traced(first.degree, weights, frames, first.unknowns, constants, coords)
+        mosaic, evaluator = self.mosaic, MosaicEvaluator(self.shapes, self.expansions, expression)
+        first, weights = mosaic.sheets[0], jnp.asarray(mosaic.weights)[cells]
+        centres, halves = jnp.asarray(mosaic.frames)[cells].transpose(1, 2, 0)
+        local = (coords - centres) / halves
+        jet = first.network.jets(weights, local, halves, evaluator.indices, jnp)
+        return evaluator.traced(first.unknowns, mosaic.constants, coords, {}, jet.values())
 
     def _leaves(self, coords: jax.Array, spans: jax.Array) -> jax.Array:
         """The node at which each point's way down its tree ends."""
@@ -141,7 +142,9 @@ class MosaicLookup(Lookup):
         roots = jnp.asarray(self.roots)[spans]
         return jax.lax.while_loop(lambda nodes: (splits[nodes] != LEAF).any(), descend, roots)
 
-    def _settled(self, cells: Any, coords: Any, spans: Any, regions: Any) -> jax.Array:
+    def _settled(
+        self, cells: jax.Array, coords: jax.Array, spans: jax.Array, regions: jax.Array
+    ) -> jax.Array:
         """As in `Mesh.owners`, a point beside a boundary may belong to the nearest cell."""
         centres, halves = jnp.asarray(self.mosaic.frames).swapaxes(0, 1)
         is_beyond = (jnp.abs(coords.T - centres[cells]) > 1.001 * halves[cells]).any(axis=1)
