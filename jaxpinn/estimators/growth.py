@@ -104,7 +104,7 @@ def fastest_growth(domain: Domain, frozen: Sequence[Slopes], rng: Random) -> flo
 def _frozen(space: Space, cell: Cell, rng: Streams) -> Iterator[Slopes]:
     """The equation's slopes (equations, fields), at each of some points of a cell."""
     slopes = sample(space, cell, rng)[0].slopes
-    rows, regions = len(space.problem.interior.names), len(space.problem.regions) or 1
+    rows, regions = len(space.problem.interior.names), space.problem.scope.regions.count
     shape = regions, space.equations, regions, len(space.problem.fields), -1
     merged = {
         index: slope[:rows, : space.model.outputs].astype(float).reshape(shape).sum(axis=(0, 2))

@@ -9,7 +9,7 @@ import numpy as np
 from jaxpinn.autodiff.taylor import Index, Jet
 from jaxpinn.geometry import Face
 from jaxpinn.geometry.mesh import Mesh, within
-from jaxpinn.geometry.panels import Nodes, Sides, gauss_grid, nodes_on, nudged
+from jaxpinn.geometry.panels import Nodes, Sides, concatenated, gauss_grid, nodes_on, nudged
 from jaxpinn.loss.pointwise import Linearised, Pointwise
 from jaxpinn.loss.statement import Statement
 from jaxpinn.loss.switching import smooth, widths_of
@@ -216,7 +216,7 @@ def conditions_on(statement: Statement, mesh: Mesh, degree: int) -> Iterator[Pla
             for face in faces
         ]
         if sum(len(nodes.local) for nodes in each):
-            nodes = Nodes(*(np.concatenate(arrays, -1) for arrays in zip(*each, strict=True)))
+            nodes = concatenated(each)
             yield Placed.on(term, faces[0], mesh, nodes._replace(shares=nodes.shares / len(faces)))
 
 

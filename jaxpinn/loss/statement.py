@@ -5,12 +5,10 @@ from collections import Counter
 from functools import cached_property
 from itertools import product
 
-import jax
 import numpy as np
 
 from jaxpinn.autodiff.expressions import gather
 from jaxpinn.autodiff.taylor import Index, shift
-from jaxpinn.autodiff.tracing import dependence
 from jaxpinn.geometry import Face, faces
 from jaxpinn.geometry.mesh import Mesh, mesh_of
 from jaxpinn.geometry.tree import LEAF, Tree
@@ -19,7 +17,6 @@ from jaxpinn.loss.pointwise import Pointwise
 from jaxpinn.loss.space import Setup
 from jaxpinn.pde.breaks import breaks_of
 from jaxpinn.pde.diagnosis import is_linear, shortage
-from jaxpinn.pde.scope import REGION
 from jaxpinn.pde.supports import Between, Integrated, OnFaces, OppositeSides, Readings
 from jaxpinn.pde.terms import Term
 from jaxpinn.pde.viscosity import viscous_equation
@@ -49,7 +46,7 @@ class Statement:
         self.ansatz = compiled(-1, problem.field_values) if problem.ansatz else None
         self.readings, self.measured = list[Readings](), list[Pointwise]()  # by column
         for term in stated:
-            for number, column in enumerate(getattr(term.support, "readings", ())):
+            for number, column in enumerate(term.support.readings):
                 expression = gather([problem.scope.lookup(column.quantity)])
                 quantity = Term((term.names[number],), expression, term.support)
                 self.readings.append(column)
@@ -82,12 +79,9 @@ class Statement:
         expression, scope = self.terms[0].expression, self.problem.scope
         if self.problem.fits or self.zero not in expression.indices:
             return []
-        point = scope.blank_point(expression, [REGION, "measure"])
-        fields = {self.zero: tuple(row % self.fields for row in range(scope.outputs))}
-        labels = jax.tree.map(lambda _: -1, point)
-        labels = jax.tree.leaves(labels._replace(jet=labels.jet | fields))
-        reads = dependence.reads(jax.make_jaxpr(expression.evaluate)(point), labels)
-        return [n for n in range(self.fields) if n in dependence.together(reads).abruptly]
+        trace = scope.trace(expression)
+        abrupt, places = trace.reads().abruptly, trace.places.jet[self.zero]
+        return sorted({row % self.fields for row, place in enumerate(places) if place in abrupt})
 
     @cached_property
     def gauges(self) -> dict[int, bool]:

@@ -20,6 +20,7 @@ from jaxpinn.training import mesh_fitting, mesh_marching, mesh_shocks, mesh_stea
 from jaxpinn.training.answers import is_accurate_enough
 from jaxpinn.training.mesh_solving import charge, count_loop, give_up
 from jaxpinn.training.mesh_warming import warm_start
+from jaxpinn.training.options import TOLERANCE
 from jaxpinn.training.run import Run, Work
 from jaxpinn.training.state import Stage, State
 
@@ -86,9 +87,11 @@ def begin_on_mesh(run: Run, earlier: State | None, is_wanted: bool) -> None:
 
 def pass_on(run: Run) -> None:
     """To a trained network, if no mesh has found the answer and there is time to compile one."""
-    is_lost = run.meshing.ending is Ending.LOST
+    answer = run.state.answer
+    has_digits = answer and answer.error < TOLERANCE  # which a network would not add to
     if (
-        is_lost
+        run.meshing.ending is Ending.LOST
+        and not has_digits
         and not needs_mesh(run.setup)
         and (not run.meshing.sheets or run.budget.has_seconds(COMPILING_SECONDS))
     ):

@@ -24,6 +24,14 @@ def test_one_march_reaches_a_tight_target_on_a_line():
     assert len(solution.record.state.meshing.levels) == 1
 
 
+def test_an_answer_with_many_digits_is_not_passed_on_to_a_network():
+    problem = jp.Problem(lambda u, u_t: u_t + u, jp.Box(t=(0, 1)), [jp.Dirichlet(1, at={"t": 0})])
+    solution = jp.solve(problem, tolerance=1e-17, stop_at=1e-17)
+    assert solution.status == "unconverged"
+    assert all("cells" in row for row in solution.history)
+    np.testing.assert_allclose(solution(t=T), np.exp(-T), rtol=1e-12)
+
+
 def test_a_planar_span_that_fails_at_a_lower_degree_is_shortened_at_once():
     def rate(t, u):  # its slow branch ends in a fold
         return 100 * (u - u**3 + 2 * t - 1)
