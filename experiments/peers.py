@@ -1,4 +1,4 @@
-"""jaxpinn beside DeepXDE and jinns: one process at a time, in float64, on the same cores.
+"""jaxpinn beside DeepXDE, jinns and classical solvers: one process at a time, in float64.
 
 python -m experiments.peers --output=runs/peers
 
@@ -9,29 +9,29 @@ import math
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import platformdirs
-from absl import flags
+from absl import app, flags
 
 from experiments.harness import driver, environments
 from experiments.harness.cells import Cells
 from experiments.harness.curves import time_to_error
-from experiments.harness.tables import Table, ratio
+from experiments.harness.tables import Table, ratio, text
 from experiments.harness.worker import NewProcess, Result
 
-RACERS: dict[str, tuple[str, str, dict[str, Any]]] = {  # the library, the function, its options
-    "jaxpinn": ("jaxpinn", "probes.race:race", {}),
-    "jaxpinn, in a tenth of the time": ("jaxpinn", "probes.race:race", {"share": 0.1}),
-    "DeepXDE": ("deepxde", "contestants.with_deepxde:race", {}),
-    "jinns natural gradient": (
-        "jinns",
-        "contestants.with_jinns:race",
-        {"optimiser": "natural_gradient"},
-    ),
-    "jinns Broyden": ("jinns", "contestants.with_jinns:race", {"optimiser": "broyden"}),
+TITLES = {
+    "burgers": "Burgers",
+    "allen_cahn": "Allen-Cahn",
+    "corner": "Corner",
+    "cavity": "Cavity",
+    "fit": "Fit",
 }
+BY_ELEMENTS = {"corner", "cavity"}
+PEERS = "DeepXDE", "jinns"
+TARGETS = 1e-3, 1e-6
 STEPS = {
     "Adam step, Burgers": {"problem": "burgers_1", "optimiser": "adam", "steps": 50, "repeats": 9},
     "L-BFGS iteration, Burgers": {
@@ -66,8 +66,8 @@ LEVEL_FIELD = NewProcess(
 )
 
 PARTS = driver.define_subset("parts", ["steps", "races"], "What to measure.")
-CASES = flags.DEFINE_list("cases", ["0.01", "0.003"], "Burgers' viscosities, times pi.")
-SECONDS = flags.DEFINE_float("seconds", 120, "The length of each race.", lower_bound=1)
+PROBLEMS = driver.define_subset("problems", TITLES, "The problems to race on.")
+SECONDS = flags.DEFINE_float("seconds", 60, "The time limit of each run.", lower_bound=1)
 SEED = flags.DEFINE_integer("seed", 0, "The seed of each race.", lower_bound=0)
 ENVS = flags.DEFINE_string(
     "envs", str(platformdirs.user_cache_path("jaxpinn") / "peers"), "The peers' environments."
@@ -76,24 +76,28 @@ JINNS_PYTHON = flags.DEFINE_string(
     "jinns_python", "python3.13", "The Python 3.13 that makes the environment of jinns."
 )
 
+type Race = dict[
+    str, Result
+]  # by contestant; each has a `curve` of (seconds, error) unless it failed
+
 
 def measure(cells: Cells) -> Iterator[Table]:
-    cases, root = [float(case) for case in CASES.value], Path(ENVS.value).expanduser().resolve()
+    problems = PROBLEMS.value if "races" in PARTS.value else []
+    if BY_ELEMENTS.intersection(problems) and not find_spec("ngsolve"):
+        raise app.UsageError('The corner and the cavity need NGSolve: pip install ".[benchmarks]"')
+    root = Path(ENVS.value).expanduser().resolve()
     pythons = {"jaxpinn": sys.executable, "deepxde": environments.ensure("deepxde", root)}
-    if "races" in PARTS.value:
+    if problems:
         pythons["jinns"] = environments.ensure("jinns", root, JINNS_PYTHON.value)
     processes = {name: replace(LEVEL_FIELD, python=python) for name, python in pythons.items()}
     if "steps" in PARTS.value:
         yield step_costs(cells, processes)
-    races = {}
-    for case in cases if "races" in PARTS.value else ():
-        title = f"Burgers, ν = {case:g}/π"
-        classical, races[title] = race(cells, processes, case)
-        yield race_table(f"race_{case:g}", title, races[title], classical)
-    if races:
+    if races := {TITLES[problem]: race(cells, processes, problem) for problem in problems}:
         from experiments.harness.plots import plot_races  # late, to keep this process small
 
-        plot_races(cells.output / "peers.png", races)
+        yield times_table(races, SECONDS.value)
+        yield leads_table(races)
+        plot_races(cells.output / "peers.png", races, lines=PEERS, levels=TARGETS)
 
 
 def step_costs(cells: Cells, processes: dict[str, NewProcess]) -> Table:
@@ -130,57 +134,78 @@ def step_costs(cells: Cells, processes: dict[str, NewProcess]) -> Table:
     return Table("steps", "The paper's set-up", note, rows)
 
 
-def race(
-    cells: Cells, processes: dict[str, NewProcess], case: float
-) -> tuple[Result, dict[str, Result]]:
-    """The classical solver's result, and each contestant's."""
-    nu, reference = case / math.pi, str(cells.output / "cells" / f"reference_{case:g}.npz")
-    classical = cells.measure(
-        f"reference {case:g}",
-        "contestants.classical:solve",
-        LEVEL_FIELD,
-        nu=nu,
-        reference=reference,
-    )
-    ours = {"problem": "burgers_1", "constants": {"nu": nu}}
-    theirs = {"nu": nu, "reference": reference}
-    return classical, {
-        name: cells.measure(
-            f"{name} race {case:g} {SECONDS.value:g}s seed {SEED.value}",
-            function,
-            processes[library],
-            seconds=SECONDS.value,
-            seed=SEED.value,
-            **(ours if library == "jaxpinn" else theirs) | options,
-        )
-        for name, (library, function, options) in RACERS.items()
+def race(cells: Cells, processes: dict[str, NewProcess], problem: str) -> Race:
+    """jaxpinn solves once for each target, and once more for the better peer's error."""
+    stated = {"problem": problem, "reference": str(cells.output / "cells" / f"{problem}.npz")}
+
+    def run(label: str, module: str, process: NewProcess, **arguments: Any) -> Result:
+        name = f"{problem} {label} {SECONDS.value:g}s seed {SEED.value}"
+        function = f"contestants.{module}:race"
+        return cells.measure(name, function, process, seconds=SECONDS.value, **stated, **arguments)
+
+    cells.measure(f"{problem} reference", "contestants.classical:save_reference", **stated)
+    peers = {
+        peer: run(peer, f"with_{peer.lower()}", processes[peer.lower()], seed=SEED.value)
+        for peer in PEERS
     }
+    goals = [*TARGETS, *(peers[peer]["error"] for peer in ranking(peers)[:1])]
+    solves = [
+        run(f"jaxpinn to {text(goal)}", "with_jaxpinn", LEVEL_FIELD, stop_at=goal, seed=SEED.value)
+        for goal in goals
+    ]
+    ours = {"curve": sorted((each["seconds"], each["error"]) for each in solves if each)}
+    classical = run("classical", "classical", LEVEL_FIELD, goal=min(TARGETS))
+    return {"jaxpinn": ours, **peers, "Classical": classical}
 
 
-def race_table(name: str, title: str, results: dict[str, Result], classical: Result) -> Table:
-    targets = {peer: results[peer].get("error") for peer in results if RACERS[peer][0] != "jaxpinn"}
+def ranking(race: Race) -> list[str]:
+    """The peers that finished with a finite error, the most accurate first."""
+    errors = {peer: race[peer].get("error", math.nan) for peer in PEERS}
+    return sorted((peer for peer in PEERS if math.isfinite(errors[peer])), key=errors.__getitem__)
+
+
+def times_table(races: dict[str, Race], seconds: float) -> Table:
     rows = [
         {
+            "Problem": title,
             "Solver": solver,
-            "Final error": result.get("error"),
-            "Seconds": result.get("seconds"),
-            **{
-                f"Seconds to match {peer}": time_to_error(result.get("curve", []), target)
-                for peer, target in targets.items()
-            },
-            "Steps": result.get("steps"),
-            "ms a step": result.get("ms_per_step"),
-            "Peak MB": result.get("peak_mb"),
+            **{f"Seconds to {_power(e)}": time_to_error(curve, e) for e in TARGETS},
+            "Least error": min((error for _, error in curve), default=None),
         }
-        for solver, result in results.items()
+        for title, race in races.items()
+        for solver, result in race.items()
+        for curve in [result.get("curve", [])]
     ]
-    rows.append({"Solver": "Classical (Cole-Hopf)", "Seconds": classical.get("seconds")})
     note = (
-        "Relative L2 error on the 2001 x 101 grid. Seconds include set-up and compilation, but "
-        "not imports or scoring. To match a peer is to reach its final error. The time of a step "
-        "is the mean after the first, with refinement. The classical solution is the reference."
+        f"Each run has {seconds:g} s, with set-up and compilation but without imports or scoring. "
+        "A dash is an error that was not reached."
     )
-    return Table(name, title, note, rows)
+    return Table("times", "Time to an error", note, rows)
+
+
+def leads_table(races: dict[str, Race]) -> Table:
+    rows = []
+    for title, race in races.items():
+        for peer in ranking(race)[:1]:
+            error, ours = race[peer]["error"], race["jaxpinn"]["curve"]
+            theirs = time_to_error(race[peer]["curve"], error)
+            rows.append(
+                {
+                    "Problem": title,
+                    "Better peer": peer,
+                    "Its final error": error,
+                    "Its seconds to that": theirs,
+                    "jaxpinn's seconds to that": time_to_error(ours, error),
+                    "Lead": ratio(theirs, time_to_error(ours, error)),
+                    "Lead with 1e-6": ratio(theirs, time_to_error(ours, 1e-6)),
+                }
+            )
+    note = "A lead is the peer's time to its final error, over jaxpinn's to that error or to 1e-6."
+    return Table("leads", "Against the better peer", note, rows)
+
+
+def _power(target: float) -> str:
+    return text(target).replace(".0", "")
 
 
 if __name__ == "__main__":

@@ -1,25 +1,38 @@
 """The plot of error against wall time."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from experiments.harness.worker import Result
 
+COLUMNS = 3
 
-def plot_races(path: Path, races: Mapping[str, Mapping[str, Result]]) -> None:
-    """A panel for each title, with a line for each contestant that finished."""
-    figure = Figure(figsize=(5.5 * len(races), 4.2), layout="constrained")
-    panels = figure.subplots(1, len(races), sharey=True, squeeze=False)[0]
-    for panel, (title, results) in zip(panels, races.items(), strict=True):
-        for number, (name, result) in enumerate(results.items()):
-            if result:
-                seconds, errors = zip(*result["curve"], strict=True)
-                panel.semilogy(seconds, errors, f"C{number}", label=name, drawstyle="steps-post")
-                panel.plot(seconds[-1], errors[-1], f"C{number}o")
-        panel.set(title=title, xlabel="Seconds, compilation included", xlim=(0, None))
+
+def plot_races(
+    path: Path,
+    races: Mapping[str, Mapping[str, Result]],
+    lines: Collection[str],
+    levels: Collection[float] = (),
+) -> None:
+    """A panel for each title. The curves named in `lines` follow one run, and the others have a dot
+    for each of several.
+    """
+    columns, rows = min(len(races), COLUMNS), math.ceil(len(races) / COLUMNS)
+    figure = Figure(figsize=(4 * columns, 3.2 * rows + 0.6), layout="constrained")
+    names = list(dict.fromkeys(name for results in races.values() for name in results))
+    legend = {}
+    for place, (title, results) in enumerate(races.items(), 1):
+        panel = figure.add_subplot(rows, columns, place)
+        for name, result in results.items():
+            if curve := result.get("curve"):
+                style = f"C{names.index(name)}{'-' if name in lines else 'o'}"
+                (legend[name],) = panel.loglog(*zip(*curve, strict=True), style)
+        for level in levels:
+            panel.axhline(level, color="grey", linestyle=":")
+        panel.set(title=title, xlabel="Seconds", ylabel="Relative error")
         panel.grid(alpha=0.3)
-    panels[0].set_ylabel("Relative L2 error")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
-    figure.savefig(path, dpi=150)
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=min(columns + 1, 4))
+    figure.savefig(path, dpi=120)

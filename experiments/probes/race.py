@@ -18,17 +18,10 @@ from jaxpinn.solver import solve
 COMPILED = "/jax/core/compile/backend_compile_duration"
 
 
-def race(
-    problem: str,
-    seconds: float,
-    constants: dict[str, float] | None = None,
-    share: float = 1.0,
-    **options: Any,
-) -> dict[str, Any]:
+def race(problem: str, seconds: float, **options: Any) -> dict[str, Any]:
     """Every state is scored on the whole domain at the target constants, whatever its stage."""
     prepare(cache=False)
-    seconds *= share
-    stated, trace = CATALOGUE[problem](**constants or {}), Trace()
+    stated, trace = CATALOGUE[problem](), Trace()
 
     def keep(so_far: Solution) -> None:
         trace.offer(so_far.seconds, so_far.record.state.account.steps, lambda: so_far.snapshot)
