@@ -5,7 +5,6 @@ python -m experiments.peers --output=runs/peers
 A peer that is missing is installed first, by pip, in an environment of its own.
 """
 
-import math
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,7 +17,14 @@ from absl import app, flags
 
 from experiments.harness import driver, environments
 from experiments.harness.cells import Cells
-from experiments.harness.curves import time_to_error
+from experiments.harness.standings import (
+    PEERS,
+    TARGETS,
+    Race,
+    better_peer,
+    leads_table,
+    times_table,
+)
 from experiments.harness.tables import Table, ratio, text
 from experiments.harness.worker import NewProcess, Result
 
@@ -30,8 +36,6 @@ TITLES = {
     "fit": "Fit",
 }
 BY_ELEMENTS = {"corner", "cavity"}
-PEERS = "DeepXDE", "jinns"
-TARGETS = 1e-3, 1e-6
 STEPS = {
     "Adam step, Burgers": {"problem": "burgers_1", "optimiser": "adam", "steps": 50, "repeats": 9},
     "L-BFGS iteration, Burgers": {
@@ -67,7 +71,7 @@ LEVEL_FIELD = NewProcess(
 
 PARTS = driver.define_subset("parts", ["steps", "races"], "What to measure.")
 PROBLEMS = driver.define_subset("problems", TITLES, "The problems to race on.")
-SECONDS = flags.DEFINE_float("seconds", 60, "The time limit of each run.", lower_bound=1)
+SECONDS = flags.DEFINE_float("seconds", 50, "The time limit of each run.", lower_bound=1)
 SEED = flags.DEFINE_integer("seed", 0, "The seed of each race.", lower_bound=0)
 ENVS = flags.DEFINE_string(
     "envs", str(platformdirs.user_cache_path("jaxpinn") / "peers"), "The peers' environments."
@@ -75,10 +79,6 @@ ENVS = flags.DEFINE_string(
 JINNS_PYTHON = flags.DEFINE_string(
     "jinns_python", "python3.13", "The Python 3.13 that makes the environment of jinns."
 )
-
-type Race = dict[
-    str, Result
-]  # by contestant; each has a `curve` of (seconds, error) unless it failed
 
 
 def measure(cells: Cells) -> Iterator[Table]:
@@ -97,7 +97,7 @@ def measure(cells: Cells) -> Iterator[Table]:
 
         yield times_table(races, SECONDS.value)
         yield leads_table(races)
-        plot_races(cells.output / "peers.png", races, lines=PEERS, levels=TARGETS)
+        plot_races(cells.output / "peers.png", races, lines=PEERS, levels=TARGETS.values())
 
 
 def step_costs(cells: Cells, processes: dict[str, NewProcess]) -> Table:
@@ -148,64 +148,16 @@ def race(cells: Cells, processes: dict[str, NewProcess], problem: str) -> Race:
         peer: run(peer, f"with_{peer.lower()}", processes[peer.lower()], seed=SEED.value)
         for peer in PEERS
     }
-    goals = [*TARGETS, *(peers[peer]["error"] for peer in ranking(peers)[:1])]
+    goals = list(TARGETS.values())
+    if better := better_peer(peers):
+        goals.append(peers[better]["error"])
     solves = [
         run(f"jaxpinn to {text(goal)}", "with_jaxpinn", LEVEL_FIELD, stop_at=goal, seed=SEED.value)
         for goal in goals
     ]
     ours = {"curve": sorted((each["seconds"], each["error"]) for each in solves if each)}
-    classical = run("classical", "classical", LEVEL_FIELD, goal=min(TARGETS))
+    classical = run("classical", "classical", LEVEL_FIELD, goal=min(TARGETS.values()))
     return {"jaxpinn": ours, **peers, "Classical": classical}
-
-
-def ranking(race: Race) -> list[str]:
-    """The peers that finished with a finite error, the most accurate first."""
-    errors = {peer: race[peer].get("error", math.nan) for peer in PEERS}
-    return sorted((peer for peer in PEERS if math.isfinite(errors[peer])), key=errors.__getitem__)
-
-
-def times_table(races: dict[str, Race], seconds: float) -> Table:
-    rows = [
-        {
-            "Problem": title,
-            "Solver": solver,
-            **{f"Seconds to {_power(e)}": time_to_error(curve, e) for e in TARGETS},
-            "Least error": min((error for _, error in curve), default=None),
-        }
-        for title, race in races.items()
-        for solver, result in race.items()
-        for curve in [result.get("curve", [])]
-    ]
-    note = (
-        f"Each run has {seconds:g} s, with set-up and compilation but without imports or scoring. "
-        "A dash is an error that was not reached."
-    )
-    return Table("times", "Time to an error", note, rows)
-
-
-def leads_table(races: dict[str, Race]) -> Table:
-    rows = []
-    for title, race in races.items():
-        for peer in ranking(race)[:1]:
-            error, ours = race[peer]["error"], race["jaxpinn"]["curve"]
-            theirs = time_to_error(race[peer]["curve"], error)
-            rows.append(
-                {
-                    "Problem": title,
-                    "Better peer": peer,
-                    "Its final error": error,
-                    "Its seconds to that": theirs,
-                    "jaxpinn's seconds to that": time_to_error(ours, error),
-                    "Lead": ratio(theirs, time_to_error(ours, error)),
-                    "Lead with 1e-6": ratio(theirs, time_to_error(ours, 1e-6)),
-                }
-            )
-    note = "A lead is the peer's time to its final error, over jaxpinn's to that error or to 1e-6."
-    return Table("leads", "Against the better peer", note, rows)
-
-
-def _power(target: float) -> str:
-    return text(target).replace(".0", "")
 
 
 if __name__ == "__main__":

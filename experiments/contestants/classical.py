@@ -26,27 +26,29 @@ AXES = {  # of the grid on which a problem is scored, or the fit has its reading
     "cavity": (MIDDLES, MIDDLES),
     "fit": (np.random.default_rng(0).uniform(-1, 1, 200), np.linspace(0.1, 1, 10)),
 }
-RESOLUTIONS: dict[str, Sequence[float]] = {  # the last is the reference's
-    "burgers": (0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 2),
-    "allen_cahn": (32, 48, 64, 80, 96, 128, 160, 192, 256, 384),
-    "corner": (1, 2, 3, 4, 5, 6, 7, 8, 10),
-    "cavity": (3, 4, 5, 6, 7, 8, 9, 11),
-    "fit": (0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 2),
+REFINEMENTS = 0.3, 0.35, 0.4, 0.45, 0.5, 0.6  # factors on the nodes of Cole and Hopf's integral
+RESOLUTIONS: dict[str, Sequence[float]] = {
+    "burgers": REFINEMENTS,
+    "allen_cahn": range(48, 257, 16),
+    "corner": range(1, 9),
+    "cavity": range(3, 11),
+    "fit": REFINEMENTS,
 }
+FINEST = {"burgers": 2, "allen_cahn": 384, "cavity": 11}  # of the references
 
 
 def save_reference(problem: str, reference: str) -> dict[str, Any]:
-    points, finest = _points(problem), RESOLUTIONS[problem][-1]
+    points = _points(problem)
     if problem == "corner":
         values = statements.corner_solution(np, *points.T)
     elif problem == "fit":
-        values = _readings(finest, **TRUTH)
+        values = _readings(FINEST["burgers"], **TRUTH)
     else:
         values = cached(
-            lambda: SOLVERS[problem](finest, points)(),
+            lambda: SOLVERS[problem](FINEST[problem], points)(),
             f"race_{problem}",
             {"points": points},
-            {"resolution": finest},
+            {"resolution": FINEST[problem]},
         )
     np.savez(reference, points=points, values=values.reshape(len(points), -1))
     return {}
@@ -57,7 +59,7 @@ def race(problem: str, reference: str, seconds: float, goal: float) -> dict[str,
     exact, solve = statements.load(reference), SOLVERS[problem]
     if problem in ("corner", "cavity"):
         _elements()  # as no contestant's imports are timed
-    curve, resolutions = [], RESOLUTIONS[problem][:-1]
+    curve, resolutions = [], RESOLUTIONS[problem]
     for resolution in resolutions:
         began = time.perf_counter()
         answer = solve(resolution, exact.values if problem == "fit" else exact.points)
@@ -65,7 +67,7 @@ def race(problem: str, reference: str, seconds: float, goal: float) -> dict[str,
         curve.append((took, STATEMENTS[problem].error(exact, lambda _, u=found: u, found)))
         if curve[-1][1] <= goal or sum(each for each, _ in curve) > seconds:
             break
-    return {"curve": curve, "resolutions": resolutions[: len(curve)]}
+    return {"curve": curve, "resolutions": list(resolutions[: len(curve)])}
 
 
 def _points(problem: str) -> np.ndarray:

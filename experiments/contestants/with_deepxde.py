@@ -36,7 +36,7 @@ class Settings:
 SETTINGS = {
     "burgers": Settings(20, 4, 2500),
     "allen_cahn": Settings(24, 3, 2000),
-    "corner": Settings(20, 4, 1000),
+    "corner": Settings(20, 4, 1000, penalty=10.0),
     "cavity": Settings(24, 3, 1000),
     "fit": Settings(20, 4, 1500, penalty=100.0),
 }
