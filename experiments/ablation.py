@@ -20,16 +20,16 @@ ROWS = {  # the variants of `probes.ablation`
     "uniform_points": "Cells and residual-driven points",
     "no_finish": "Cells and the linearised fit",
 }
-USUAL = {  # an initial-value problem has no easier stages on cells, and only it has a curriculum
+USUAL = {  # the variants that each problem tells most about; other stiff ones have those of the first
     "burgers_1": [variant for variant in ROWS if variant != "no_easing"],
     "corner": ["default", "even_halving"],
-    "cavity": ["default", "even_halving", "no_easing"],
+    "cavity": ["default", "no_easing"],
 }
 
 PROBLEMS = driver.define_subset(
     "problems", [*driver.STIFF_PROBLEMS, "corner", "cavity"], "What to solve.", USUAL
 )
-SECONDS = flags.DEFINE_float("seconds", 30, "The time limit of each run.", lower_bound=1)
+SECONDS = flags.DEFINE_float("seconds", 50, "The time limit of each run.", lower_bound=1)
 STOP_AT = flags.DEFINE_float("stop_at", 1e-8, "The estimated error at which a run ends.")
 SEED = flags.DEFINE_integer("seed", 0, "The seed of each run.", lower_bound=0)
 

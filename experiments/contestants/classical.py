@@ -10,7 +10,7 @@ from scipy import fft
 from scipy.optimize import least_squares
 
 from experiments.contestants import statements
-from experiments.contestants.statements import GUESSES, STATEMENTS, TRUTH, VISCOSITY
+from experiments.contestants.statements import GUESSES, STATEMENTS, TRUTH, VISCOSITY, Samples
 from jaxpinn_reference import burgers as cole_hopf
 from jaxpinn_reference.benchmarks.fourier import summed
 from jaxpinn_reference.disk_cache import cached
@@ -37,7 +37,7 @@ RESOLUTIONS: dict[str, Sequence[float]] = {
 FINEST = {"burgers": 2, "allen_cahn": 384, "cavity": 11}  # of the references
 
 
-def save_reference(problem: str, reference: str) -> dict[str, Any]:
+def reference_of(problem: str) -> Samples:
     points = _points(problem)
     if problem == "corner":
         values = statements.corner_solution(np, *points.T)
@@ -50,7 +50,11 @@ def save_reference(problem: str, reference: str) -> dict[str, Any]:
             {"points": points},
             {"resolution": FINEST[problem]},
         )
-    np.savez(reference, points=points, values=values.reshape(len(points), -1))
+    return Samples(points, values.reshape(len(points), -1))
+
+
+def save_reference(problem: str, reference: str) -> dict[str, Any]:
+    np.savez(reference, **reference_of(problem)._asdict())
     return {}
 
 

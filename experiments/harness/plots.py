@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from experiments.harness.worker import Result
 
@@ -28,11 +29,15 @@ def plot_races(
         panel = figure.add_subplot(rows, columns, place)
         for name, result in results.items():
             if curve := result.get("curve"):
-                style = f"C{names.index(name)}{'-' if name in lines else 'o'}"
-                (legend[name],) = panel.loglog(*zip(*curve, strict=True), style)
+                style, dots = ("-o", [-1]) if name in lines else ("o", None)
+                (legend[name],) = panel.loglog(
+                    *zip(*curve, strict=True), f"C{names.index(name)}{style}", markevery=dots
+                )
         for level in levels:
             panel.axhline(level, color="grey", linestyle=":")
         panel.set(title=title, xlabel="Seconds", ylabel="Relative error")
+        panel.xaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:g}")
+        panel.minorticks_off()
         panel.grid(alpha=0.3)
     figure.legend(legend.values(), legend, loc="outside lower center", ncols=min(columns + 1, 4))
     figure.savefig(path, dpi=120)

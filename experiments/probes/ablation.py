@@ -4,23 +4,24 @@ A part that no setting turns off is replaced for the length of the solve.
 """
 
 import contextlib
-import math
 from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
 import numpy as np
 
+import jaxpinn_reference
 from experiments.cases import planes
-from experiments.cases.case import Case
-from experiments.harness.curves import Trace
-from jaxpinn import accuracy
+from experiments.contestants import classical
+from experiments.harness.curves import Trace, relative_l2
 from jaxpinn.adaptivity import slabs
 from jaxpinn.adaptivity.halving import Halving, Marching
 from jaxpinn.cli.process import prepare
 from jaxpinn.estimators.indicators import Indicators
+from jaxpinn.geometry import grid
 from jaxpinn.geometry.mesh import Mesh
 from jaxpinn.geometry.tree import Tree
+from jaxpinn.pde.problem import Problem
 from jaxpinn.problems import CATALOGUE
 from jaxpinn.solution import Solution
 from jaxpinn.solver import solve
@@ -70,18 +71,31 @@ def without(variant: str) -> Iterator[dict[str, Any]]:
 
 def solve_without(problem: str, variant: str, seconds: float, **options: Any) -> dict[str, Any]:
     prepare(cache=False)
-    case, trace = _case(problem), Trace()
+    stated = CATALOGUE[problem]() if problem in CATALOGUE else getattr(planes, problem)().problem
+    trace = Trace()
 
     def keep(so_far: Solution) -> None:
-        trace.offer(so_far.seconds, 0, lambda: so_far)
+        trace.offer(so_far.seconds, 0, lambda: so_far.snapshot)
 
     with without(variant) as settings:
-        solution = solve(case.problem, time_limit=seconds, callback=keep, **settings, **options)
-    result = trace.finish(solution.seconds, 0, solution, case.error)
-    return result | {"cells": solution.snapshot.counts.cells, "status": solution.status}
+        solution = solve(stated, time_limit=seconds, callback=keep, **settings, **options)
+    coordinates, exact = _reference(problem, stated)
+
+    def error(snapshot: Any) -> float:
+        values = [solution.evaluate(snapshot, name, coordinates) for name in "uv"[: len(exact)]]
+        return relative_l2(values, exact)
+
+    stopped = solution.reached is not None and f"stopped at t = {solution.reached:.2g}"
+    result = trace.finish(solution.seconds, 0, solution.snapshot, error)
+    return result | {"cells": solution.snapshot.counts.cells, "status": stopped or solution.status}
 
 
-def _case(problem: str) -> Case:
+def _reference(problem: str, stated: Problem) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Coordinates, and the values of each field there."""
     if problem not in CATALOGUE:
-        return getattr(planes, problem)()
-    return Case(CATALOGUE[problem](), lambda found: accuracy.errors(found).relative_l2 or math.nan)
+        points, values = classical.reference_of(problem)
+        return dict(zip("xy", points.T, strict=True)), values.T
+    axes = grid(stated.domain)
+    axes["t"] = axes["t"][::5]
+    values = jaxpinn_reference.solve(problem, axes, stated.constants)
+    return dict(zip(axes, np.ix_(*axes.values()), strict=True)), values[None]
