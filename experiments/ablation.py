@@ -20,7 +20,7 @@ ROWS = {  # the variants of `probes.ablation`
     "uniform_points": "Cells and residual-driven points",
     "no_finish": "Cells and the linearised fit",
 }
-USUAL = {  # the variants that each problem tells most about; other stiff ones have those of the first
+USUAL = {  # the variants of each problem; the other stiff problems have those of the first
     "burgers_1": [variant for variant in ROWS if variant != "no_easing"],
     "corner": ["default", "even_halving"],
     "cavity": ["default", "no_easing"],

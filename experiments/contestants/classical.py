@@ -82,7 +82,8 @@ def _points(problem: str) -> np.ndarray:
 
 def _burgers(refinement: float, points: np.ndarray) -> Answer:
     """The integral has no state but its values, so those on the grid are timed."""
-    u = cole_hopf.solve(*AXES["burgers"], VISCOSITY, pi, refinement)
+    x, t = AXES["burgers"]
+    u = cole_hopf.solve(x, t, VISCOSITY, pi, refinement)
     return lambda: u.reshape(-1, 1)
 
 

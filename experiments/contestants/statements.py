@@ -1,7 +1,7 @@
 """The problems of the race, stated once for both peers. `xp` is `torch`, `jax.numpy` or `numpy`."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from math import pi
@@ -49,7 +49,7 @@ class Statement:
         """Of a network's layers."""
         return [len(self.bounds) + len(self.periodic), *[width] * depth, len(self.fields)]
 
-    def constants(self, xp: Any, logarithms: Sequence) -> dict[str, Any]:
+    def constants(self, xp: Any, logarithms: Iterable) -> dict[str, Any]:
         """What is fitted is the logarithm of each unknown over its guess."""
         pairs = zip(self.guesses.items(), logarithms, strict=True)
         return {name: guess * xp.exp(logarithm) for (name, guess), logarithm in pairs}
