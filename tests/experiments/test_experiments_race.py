@@ -81,7 +81,7 @@ def test_the_tables_show_who_reached_what_and_survive_a_failed_run():
 @pytest.mark.slow
 def test_without_marking_all_cells_have_one_size():
     with without("even_halving") as settings:
-        solution = solve(planes.corner().problem, stop_at=1e-2, time_limit=10, **settings)
+        solution = solve(planes.corner().problem, stop_at=1e-3, **settings)
     mesh = solution.snapshot.sheets[0].mesh
     assert len(mesh) > 3 and len(np.unique(mesh.tree.sides[mesh.leaves], axis=0)) == 1
 
