@@ -32,7 +32,13 @@ def estimate(statement: Statement, mosaic: Mosaic, tally: Tally) -> ErrorEstimat
             "The problem does not determine its answer. It may lack a condition, such as a value "
             "at a point, or be at a resonance."
         )
-    return estimate_of(statement, tally, partial(jets_of, statement, mosaic))
+    return estimate_of(statement, as_stated(statement, tally), partial(jets_of, statement, mosaic))
+
+
+def as_stated(statement: Statement, tally: Tally) -> Tally:
+    """Without the errors of fluxes that were made fields, which count no more than slopes do."""
+    fields = statement.problem.fields
+    return tally._replace(errors=tally.errors * ~np.isin(fields, fields.fluxes))
 
 
 def judge(
@@ -42,7 +48,12 @@ def judge(
     jets = partial(jets_of, statement, mosaic)
     is_due = thoroughly and solving_error(found) <= tolerance
     witnesses = list(witnesses_of(statement, jets)) if is_due else []
-    if witnesses and reviewed(statement, mosaic, witnesses).error > tolerance:
+    if statement.has_front and statement.zero[1:]:  # its place is seen by the points along it
+        witnesses = [each._replace(may_jump=False) for each in witnesses]
+    unseen = reviewed(statement, mosaic, witnesses).error if witnesses else 0.0
+    if statement.has_front:  # which smaller cells do follow
+        found = found._replace(error=max(found.error, unseen))
+    elif unseen > tolerance:
         raise FloatingPointError("The equation has a narrow feature in its fields.")
     return answer_from(statement, mosaic, found, tolerance)
 

@@ -52,7 +52,7 @@ class Relaxed(Pointwise):
     """It changes only what goes into the stated term and what comes out, so it compiles nothing."""
 
     def __init__(self, stated: Pointwise, earlier: Sheet, inertias: Sequence[Inertia] = ()) -> None:
-        vars(self).update(vars(stated))
+        super().__init__(stated.scope, stated.term, stated.is_equation)
         self._stated, self._earlier, self._inertias = stated, earlier, inertias
         added = sorted({each.lower for each in inertias} - set(stated.indices))
         self.indices = (*stated.indices, *added)

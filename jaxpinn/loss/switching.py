@@ -13,6 +13,7 @@ from jaxpinn.loss.pointwise import Linearised
 
 SHIFTS = np.linspace(-1, 1, 129)[1::2]  # the middles of equal steps
 ROUNDING = 1e-9  # of a residual, below which it has not jumped
+SLIGHT = 0.01  # the same, of its change across the shifts
 
 # (the numbers of some points, a shift of the field at each) -> the equation there
 type Shifted = Callable[[np.ndarray, np.ndarray], Linearised]
@@ -31,6 +32,7 @@ def smooth(found: Linearised, slopes: np.ndarray, shifted: Shifted, widths: np.n
     # Where it is smooth, its slope misses the secant by far less than it bends.
     missed, bend = above - below - 2 * widths * slopes, above - 2 * found.values + below
     noise = ROUNDING * (np.abs(above) + np.abs(below) + 1e3 * np.abs(widths * slopes))
+    noise += SLIGHT * np.abs(above - below)  # or a point of inflection would pass for a jump
     if len(near := np.flatnonzero((np.abs(missed) > np.abs(bend) / 2 + noise).any(axis=0))):
         spread = shifted(near.repeat(len(SHIFTS)), np.outer(widths[near], SHIFTS).ravel())
         for whole, part in zip(found, spread, strict=True):

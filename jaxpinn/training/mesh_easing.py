@@ -45,27 +45,13 @@ def eased(run: Run, statement: Statement) -> Statement:
 
 
 def has_begun_again(run: Run, solved: Solved, amplification: float) -> bool:
-    """From rest in pseudo-time, if Gauss-Newton has collapsed or has leapt over a pole.
-
-    It collapses to a function at which the equation is singular, so that no step helps. Beyond a
-    pole, as that of a rate u / (K + u), it finds a small residual and a negative concentration.
-    """
+    """From rest in pseudo-time, if Gauss-Newton has collapsed to where the equation is singular."""
     meshing, system = run.meshing, solved.system
     is_found = any(level.error < LOST for level in meshing.levels)
-    if is_found or run.state.strategy.warm or PSEUDO_TIME in meshing.constants:
+    if is_found or meshing.base or run.state.strategy.warm or PSEUDO_TIME in meshing.constants:
         return False
-    if system.loss > LOST**2 or not system.terms[0].slopes.any():
-        is_wrong = amplification > FREE and not meshing.base
-    else:
-        is_wrong = has_pole(solved)
-    return is_wrong and _relax(run, system.points.statement, None)
-
-
-def has_pole(solved: Solved) -> bool:
-    points = solved.system.points
-    coords = np.hstack([points.grid.coords, *(each.nodes.coords for each in points.conditions)])
-    sheet = points.sheet(solved.system.weights)
-    return points.statement.equation.has_pole(sheet, coords, points.constants)
+    is_poor = system.loss > LOST**2 or not system.terms[0].slopes.any()
+    return is_poor and amplification > FREE and _relax(run, system.points.statement, None)
 
 
 def has_moved_on(run: Run, solved: Solved, is_first: bool, place: str) -> bool:

@@ -6,14 +6,15 @@ import math
 import numpy as np
 
 from jaxpinn.adaptivity.halving import Halving
-from jaxpinn.adaptivity.meshing import Level
+from jaxpinn.adaptivity.meshing import Ending, Level
 from jaxpinn.estimators.indicators import Indicators, worst_place
 from jaxpinn.estimators.mesh_error import Tally, error_of
+from jaxpinn.estimators.mesh_verdict import as_stated
 from jaxpinn.estimators.status import LOST
 from jaxpinn.loss.statement import Statement
 from jaxpinn.optimisers.mesh_newton import Solved
-from jaxpinn.training import mesh_solving
-from jaxpinn.training.mesh_easing import eased, has_begun_again, has_moved_on, has_pole, too_thin
+from jaxpinn.training import mesh_poles, mesh_solving
+from jaxpinn.training.mesh_easing import eased, has_begun_again, has_moved_on, too_thin
 from jaxpinn.training.mesh_easing import is_at_target as is_at_target
 from jaxpinn.training.mesh_solving import (
     MOST_BYTES,
@@ -29,10 +30,6 @@ from jaxpinn.training.run import Run
 
 GROWTH = 1.5  # the power of the number of cells by which work and memory grow, at most
 PATIENCE = 12  # meshes, and so much more work, within which the error must halve
-POLE = (
-    " A divisor in the equation changes sign. Unless you expect that, keep the field on one side "
-    "of it with an ansatz, or write the divisor with jnp.abs."
-)
 
 logger = logging.getLogger("jaxpinn")
 
@@ -55,20 +52,43 @@ def next_goal(run: Run, statement: Statement) -> float | None:
 
 
 def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) -> Solved:
-    solved = solve_mesh(run, eased(run, statement), goal)
+    solved = solve_mesh(run, eased(run, mesh_poles.guarded(run, statement)), goal)
     found, sheet = estimate(solved), solved.system.points.sheet(solved.system.weights)
     _, tally = error_of(solved, found, None)
+    meshing, divisors = run.meshing, mesh_poles.Divisors(statement, solved)
+    if divisors.have_crossed(run):
+        tree = meshing.base.mesh.tree if meshing.base else statement.root
+        run.state.meshing = run.meshing.but(tree=tree, last=meshing.base, trust=None, levels=())
+        return solved
     if has_begun_again(run, solved, tally.amplification):
         return solved
     if run.state.answer and run.state.answer.error > 1:
         run.state.answer = None  # it is worth nothing, and the next tells more of what is wrong
-    error = None
-    if is_at_target(run):
-        answer, _ = judged(run, statement, (sheet,), tally)
-        answer.verdict.message += POLE * has_pole(solved)
-        error = keep(run, answer)
+    error, is_held = None, divisors.are_held(run)
+    may_sink = is_held and is_at_target(run) and _is_fit(solved, _stage_error(solved, found, tally))
+    if may_sink and divisors.have_sunk(run):
+        run.state.meshing = run.meshing.but(last=sheet, base=sheet, trust=None, levels=())
+        return solved
+    if is_at_target(run) and not is_held:
+        error = keep(run, judged(run, statement, (sheet,), tally)[0])
     refine(run, solved, found, tally, error)
+    if run.meshing.ending is Ending.LOST and is_held:
+        give_up(run, mesh_poles.POLE)
     return solved
+
+
+def _stage_error(solved: Solved, found: Indicators, tally: Tally) -> float:
+    """That of the leading fields. A thin layer counts too."""
+    mesh, statement = solved.system.points.mesh, solved.system.points.statement
+    orders, tally = statement.orders, as_stated(statement, tally)
+    sizes = np.maximum(tally.sizes, tally.telling / tally.volume) + 1e-300
+    errors = (np.sqrt(tally.errors / tally.volume) / sizes)[orders == orders.max()]
+    widths = mesh.tree.sides[mesh.leaves].max(axis=1)
+    return max(errors.max(), tally.hidden, found.residuals @ widths / widths.sum() ** 0.5)
+
+
+def _is_fit(solved: Solved, error: float) -> bool:
+    return solved.has_settled and error < LOST
 
 
 def refine(run: Run, solved: Solved, found: Indicators, tally: Tally, error: float | None) -> None:
@@ -76,18 +96,12 @@ def refine(run: Run, solved: Solved, found: Indicators, tally: Tally, error: flo
     points, meshing = solved.system.points, run.meshing
     sheet = points.sheet(solved.system.weights)
     is_first = not (meshing.levels or meshing.solved or meshing.base)
-    if error is None:
-        leading = points.statement.orders == points.statement.orders.max()
-        sizes = np.maximum(tally.sizes, tally.telling / tally.volume) + 1e-300
-        error = max(np.max((np.sqrt(tally.errors / tally.volume) / sizes)[leading]), tally.hidden)
-        widths = points.mesh.tree.sides[points.mesh.leaves].max(axis=1)
-        # A thin layer counts too.
-        error = max(error, found.residuals @ widths / widths.sum() ** 0.5)
+    error = _stage_error(solved, found, tally) if error is None else error
     logger.debug("%d cells, %s: %s, error %.1e", len(points.mesh), meshing.constants, solved, error)
     level = Level(
         mesh_solving.usual_work(solved), error, min(error, 1) / max(tally.amplification, 3)
     )
-    is_fit = solved.has_settled and error < LOST
+    is_fit = _is_fit(solved, error)
     earlier, meshing = meshing, meshing.but(last=sheet, trust=Halving().trust(found))
     meshing = meshing.but(levels=(*meshing.levels, level))
     if is_fit and min((each.error for each in earlier.levels), default=math.inf) >= LOST:
