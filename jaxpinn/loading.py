@@ -74,7 +74,8 @@ def _functions(described: dict) -> dict:
 def _as_saved(record: Record, problem: Problem) -> Problem:
     identity = record.identity
     first, *others = problem.statements(identity["recipe"])
-    for stated in first, *others, *[mixed(first)] * ("fluxes" in identity["problem"]):
+    fluxes = identity["problem"].get("fluxes", ())
+    for stated in first, *others, *[mixed(first, fluxes)] * bool(fluxes):
         if same(identity["problem"], describe_problem(stated), identity["dtype"]):
             return stated
     return first

@@ -124,6 +124,7 @@ def _solve(
         start, script = _record_of("init", init), _record_of("replay", replay)
     is_trained = start is not None and not start.state.is_on_mesh
     given["from_network"] = is_trained or (script is not None and not script.state.meshing)
+    given["fluxes"] = start and start.identity["problem"].get("fluxes", ())
     options = Options(problem, **given)
     mention_an_idle_gpu()
     clock = Clock(options.time_limit if replay is None else float("inf"))

@@ -65,6 +65,7 @@ class Meshing:
     enough: float = 0.0  # an error to stop at, which an earlier solve could not improve on
     emphasis: Emphasis | None = None  # for the next fit
     coarser: np.ndarray | None = None  # the unknowns on the mesh before
+    floors: np.ndarray | None = None  # of the equation's divisors, once one has crossed a pole
     attempt: int = 0  # of a fit, each from its guesses
     repeats: int = 0  # of the fit on the present mesh
 

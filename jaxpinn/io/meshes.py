@@ -15,7 +15,7 @@ from jaxpinn.training.state import Json
 type Arrays = dict[str, np.ndarray]
 
 BY_CELL = "leaves", "regions", "frames"
-OPTIONAL = "trust", "coarser"
+OPTIONAL = "trust", "coarser", "floors"
 
 
 def put_sheets(arrays: Arrays, name: str, sheets: Sequence[Sheet | None]) -> Json | None:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
 from itertools import product
 
@@ -19,6 +20,8 @@ from jaxpinn.loss.pointwise import Pointwise
 from jaxpinn.loss.space import Setup
 from jaxpinn.pde.breaks import breaks_of
 from jaxpinn.pde.diagnosis import shortage
+from jaxpinn.pde.mixed_form import has_positive_coefficients
+from jaxpinn.pde.problem import Problem
 from jaxpinn.pde.scope import REGION
 from jaxpinn.pde.supports import Between, Integrated, OnFaces, OppositeSides, Readings
 from jaxpinn.pde.terms import Term
@@ -46,6 +49,8 @@ class Statement:
             *(t for t in stated if isinstance(t.support, OnFaces | Integrated)),
         ]
         self.equation, *self.conditions = map(compiled, range(len(self.terms)), self.terms)
+        if self.has_front and self._found(has_positive_coefficients):
+            self.equation = self.equation.but(normalised=self.switching_fields)
         self.ansatz = compiled(-1, problem.field_values) if problem.ansatz else None
         self.readings, self.measured = list[Readings](), list[Pointwise]()  # by column
         for term in stated:
@@ -78,7 +83,7 @@ class Statement:
 
     @cached_property
     def switching_fields(self) -> list[int]:
-        """In a forward problem, those with whose values the equation may jump."""
+        """In a forward problem, those with whose values the equation may jump, or nearly."""
         expression, scope = self.terms[0].expression, self.problem.scope
         if self.problem.fits or self.zero not in expression.indices:
             return []
@@ -87,7 +92,14 @@ class Statement:
         labels = jax.tree.map(lambda _: -1, point)
         labels = jax.tree.leaves(labels._replace(jet=labels.jet | fields))
         reads = dependence.reads(jax.make_jaxpr(expression.evaluate)(point), labels)
-        return [n for n in range(self.fields) if n in dependence.together(reads).abruptly]
+        _, steeply, abruptly = dependence.together(reads)
+        may_be_steep = scope.fields.fluxes and self.domain.time is None  # which made it mixed
+        return [n for n in range(self.fields) if n in (steeply if may_be_steep else abruptly)]
+
+    @property
+    def has_front(self) -> bool:
+        """Whether a flux or a density may jump with the fields, at a place that moves with them."""
+        return bool(self.problem.fields.fluxes and self.switching_fields)
 
     @cached_property
     def gauges(self) -> dict[int, bool]:
@@ -157,9 +169,12 @@ class Statement:
 
     @property
     def breaks(self) -> list[np.ndarray]:
-        if breaks_of not in self.setup.findings:
-            self.setup.findings[breaks_of] = breaks_of(self.problem)
-        return self.setup.findings[breaks_of]
+        return self._found(breaks_of)
+
+    def _found[T](self, find: Callable[[Problem], T]) -> T:
+        if find not in self.setup.findings:
+            self.setup.findings[find] = find(self.problem)
+        return self.setup.findings[find]
 
     def supports(self, axis: int, field: int, order: int) -> list[float]:
         """The inner planes on which a field's derivative may jump, since a condition holds it.

@@ -37,6 +37,13 @@ def starts(points: Collocation, last: Sheet | None) -> Iterator[np.ndarray]:
     yield level
 
 
+def at_rest(points: Collocation) -> np.ndarray:
+    """The function at the start of a span, or the smoothest that meets the conditions."""
+    if points.start and points.before:
+        return _extrapolations(points.grid, points.start, points.before)[0]
+    return _fit_to_conditions(points, np.zeros(points.shape), SMOOTHING)
+
+
 def _roughly_solved(points: Collocation) -> Iterator[np.ndarray]:
     """A nonlinear problem at a lower degree. From there, one factorisation usually does."""
     statement, mesh = points.statement, points.mesh

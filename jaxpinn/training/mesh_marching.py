@@ -15,6 +15,7 @@ from jaxpinn.loss.mesh_sizes import field_sizes
 from jaxpinn.loss.statement import Statement
 from jaxpinn.optimisers.mesh_newton import Solved
 from jaxpinn.training.endings import BLOW_UP
+from jaxpinn.training.mesh_poles import FALL, Divisors, guarded
 from jaxpinn.training.mesh_solving import (
     MOST_BYTES,
     SPARE,
@@ -31,6 +32,7 @@ from jaxpinn.training.run import Run
 
 LOOSEST, LEAST = 1e-2, 1e-16  # tolerances
 FIRST = {1: 1e-7, 2: 1e-5, 3: 1e-3}  # by the number of coordinates, for a march that costs little
+AT_A_FRONT = 2.5  # the order of the error, where a kink moves through the cells
 FIRST_SPANS = 16  # would fill all the time
 SHORTEST = 2.0**-46  # of the time since zero, which rounds there
 MOST_GROWTH = 6.0  # of the work from one march to the next, unless that is the last
@@ -55,12 +57,16 @@ def next_goal(run: Run, statement: Statement) -> float | None:
 
 
 def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) -> Solved:
-    solved = solve_mesh(run, statement, goal)
-    refine(run, solved, estimate(solved))
+    solved = solve_mesh(run, guarded(run, statement), goal)
+    found, divisors = estimate(solved), Divisors(statement, solved)
+    if divisors.have_crossed(run):
+        run.state.meshing = run.meshing.but(last=None)
+    else:
+        refine(run, solved, found, divisors)
     return solved
 
 
-def refine(run: Run, solved: Solved, found: Indicators) -> None:
+def refine(run: Run, solved: Solved, found: Indicators, divisors: Divisors) -> None:
     points, march = solved.system.points, run.meshing.march
     statement, sheet = points.statement, points.sheet(solved.system.weights)
     assert march is not None and statement.time is not None
@@ -68,12 +74,19 @@ def refine(run: Run, solved: Solved, found: Indicators) -> None:
     logger.debug("%d cells to t = %.3g by %.1e: %s", len(points.mesh), end, end - start, solved)
     marching = Marching(march.tolerance, sheet.degree, statement.time)
     march = march._replace(work=march.work + work_of(solved))
+    if statement.has_front:  # at which Gauss-Newton chatters, so that the residual alone decides
+        solved = solved._replace(has_settled=True)
     if solved.has_settled:  # a span that is rejected still shows the scale of what follows
         march = march._replace(sizes=np.maximum(march.sizes, field_sizes(points, sheet.weights)))
     longest = _longest(solved, is_first=not march.sheets)
     tree = marching.tree(points.mesh, found) if solved.has_settled else points.mesh.tree
     length = (end - start) * (marching.factor(found) if solved.has_settled else 1 / 4)
     if solved.has_settled and end - start <= longest and marching.accepts(found):
+        if divisors.are_held(run):  # solve it again, with lower floors or more closely
+            if not divisors.have_sunk(run):
+                march = march._replace(tolerance=march.tolerance / FALL)
+            run.state.meshing = run.meshing.but(march=march, last=sheet)
+            return
         error, tally = error_of(solved, found, march.error)
         march = march._replace(sheets=(*march.sheets, sheet), error=error)
         march, start = march._replace(tally=tally.plus(march.tally)), end
@@ -128,7 +141,8 @@ def _may_go_on(run: Run) -> bool:
 
 def _power(statement: Statement) -> float:
     """The work of a march grows as its tolerance to minus one over this."""
-    return statement.degree / len(statement.zero) / 1.2
+    order = AT_A_FRONT if statement.has_front else statement.degree
+    return order / len(statement.zero) / 1.2
 
 
 def _next_march(run: Run, statement: Statement) -> March | None:
@@ -136,7 +150,8 @@ def _next_march(run: Run, statement: Statement) -> March | None:
     span = _span(statement, start, start + (end - start) / FIRST_SPANS, rejected=start)
     sizes = np.zeros(statement.fields)
     if not levels:
-        return March(FIRST[len(statement.zero)], span, left / MOST_GROWTH, sizes)
+        tolerance = LOOSEST if statement.has_front else FIRST[len(statement.zero)]
+        return March(tolerance, span, left / MOST_GROWTH, sizes)
     work, error, tolerance = levels[-1]
     room, target = SPARE * left / work, wanted(run, 2 * work)
     growth = room if room < 2 * MOST_GROWTH else min(room / 3, MOST_GROWTH)

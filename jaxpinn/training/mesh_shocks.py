@@ -80,7 +80,7 @@ def _begin(run: Run, statement: Statement, viscosity: float, planned: float) -> 
     constants = run.meshing.constants | {VISCOSITY: viscosity}
     span = start, start + (end - start) / mesh_marching.FIRST_SPANS
     march = March(TOLERANCE, span, min(planned, affordable(run) / 2), np.zeros(statement.fields))
-    fresh = {"tree": statement.root, "last": None, "work": 0.0, "cause": ""}
+    fresh = {"tree": statement.root, "last": None, "floors": None, "work": 0.0, "cause": ""}
     run.state.meshing = run.meshing.but(
         constants=constants, march=march, ending=Ending.NOT_YET, **fresh
     )

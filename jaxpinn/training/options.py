@@ -1,7 +1,7 @@
 """The options of a solve, checked before anything is computed or written."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -34,6 +34,7 @@ class Options:
         dtype: str | None = None,
         from_network: bool = False,
         as_stated: bool = False,
+        fluxes: Sequence[str] | None = None,
         **settings: Any,
     ) -> None:
         if not isinstance(problem, Problem):
@@ -60,7 +61,7 @@ class Options:
         if self.wants_cells and not problem.fits and CELLS in problem.variants:
             self.problem = problem.for_recipe(CELLS)
         if self.wants_cells and not as_stated:
-            self.problem = mixed(self.problem)
+            self.problem = mixed(self.problem, fluxes)
 
 
 def checked_seed(seed: Any) -> int:
