@@ -33,6 +33,13 @@ def starts(points: Collocation, last: Sheet | None) -> Iterator[np.ndarray]:
     yield level
 
 
+def at_rest(points: Collocation) -> np.ndarray:
+    """The function at the start of a span, or the smoothest that meets the conditions."""
+    if points.start and points.before:
+        return _extrapolations(points.grid, points.start, points.before)[0]
+    return _fit_to_conditions(points, np.zeros(points.shape), SMOOTHING)
+
+
 def _is_flat(points: Collocation, placed: Placed) -> bool:
     """Whether a term has no slope at zero, as the norm of an eigenfunction has none."""
     found = points.linearised(np.zeros(points.shape))[1 + points.conditions.index(placed)]
