@@ -88,7 +88,7 @@ def _solve_span(run: Run, statement: Statement, goal: float) -> Solved:
             statement, mesh, statement.degree - LOWER, points.constants, points.before
         )
         rough = solve(lower, starts(lower, None), march.sizes, ROUGHLY * len(mesh) ** 0.5)
-        if not rough.has_settled:
+        if not (rough.has_settled or statement.has_front):
             return rough
         added = (0, 0), (0, 0), (0, points.shape[2] - lower.shape[2])
         first = chain([np.pad(rough.system.weights, added)], first)
