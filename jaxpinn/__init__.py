@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from jaxpinn.solver import solve as solve
     from jaxpinn.solver import solve_seeds as solve_seeds
 
-__version__ = "0.9.0"
+__version__ = "0.10.0"
 
 _EXPORTS = {
     "advice": ["advise"],

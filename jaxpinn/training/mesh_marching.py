@@ -39,6 +39,7 @@ LOOSEST, LEAST = 1e-2, 1e-16  # tolerances
 # since a looser march has longer spans, which take more steps of Gauss-Newton.
 FIRST = {1: (1e-10, 1e-7), 2: (1e-8, 1e-5), 3: (1e-3, 1e-3)}
 AMPLIFIED = 100  # an error is seldom more than so many times the tolerance
+AMPLE = 1e4  # work; with less left, any answer at all comes first
 AT_A_FRONT = 2.0  # the order of the error, where a kink moves through the cells
 FIRST_SPANS = 16  # would fill all the time
 SHORTEST = 2.0**-46  # of the time since zero, which rounds there
@@ -174,14 +175,19 @@ def _power(statement: Statement) -> float:
     return (AT_A_FRONT if statement.has_front else statement.degree) / len(statement.zero)
 
 
+def _first_tolerance(run: Run, statement: Statement, left: float) -> float:
+    if statement.has_front:
+        return LOOSEST
+    tightest, loosest = FIRST[len(statement.zero)]
+    return float(np.clip(wanted(run) / AMPLIFIED, tightest, loosest)) if left > AMPLE else loosest
+
+
 def _next_march(run: Run, statement: Statement) -> March | None:
     (start, end), levels, left = statement.domain.bounds["t"], run.meshing.levels, affordable(run)
     span = _span(statement, start, start + (end - start) / FIRST_SPANS, rejected=start)
     sizes = np.zeros(statement.fields)
     if not levels:
-        tolerance = float(np.clip(wanted(run) / AMPLIFIED, *FIRST[len(statement.zero)]))
-        tolerance = LOOSEST if statement.has_front else tolerance
-        return March(tolerance, span, left / MOST_GROWTH, sizes)
+        return March(_first_tolerance(run, statement, left), span, left / MOST_GROWTH, sizes)
     work, error, tolerance = levels[-1]
     room, target = SPARE * left / work, wanted(run, 2 * work)
     growth = room if room < 2 * MOST_GROWTH else min(room / 3, MOST_GROWTH)
