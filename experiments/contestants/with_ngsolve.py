@@ -26,5 +26,5 @@ def cavity(degree: int, points: np.ndarray) -> Callable[[], np.ndarray]:
     square = polygon([(0, 0), (1, 0), (1, 1), (0, 1)], ["wall", "wall", "lid", "wall"])
     square.edges.maxh = 0.06
     mesh = meshed(square, 0.12, near=dict.fromkeys([(0, 1), (1, 1)], 0.25**degree))
-    flow = flows._flow(mesh, degree, REYNOLDS_STAGES, {"lid": (1, 0)})
+    flow = flows.flow_on(mesh, degree, REYNOLDS_STAGES, {"lid": (1, 0)})
     return lambda: sampled(flow, mesh, points.T)[:2].T

@@ -17,7 +17,7 @@ TOLERANCE, NEWTON_STEPS = 1e-7, 15
 def smooth_cavity(degree: int, places: np.ndarray) -> np.ndarray:
     """u, v and p at Re = 100. The pressure is zero at the origin."""
     mesh = meshed(_square(0.05), 0.08, near=LID_CORNERS | {(0, 0): 1e-3})
-    flow = _flow(mesh, degree, [100], {"lid": (4 * ng.x * (1 - ng.x), 0)})
+    flow = flow_on(mesh, degree, [100], {"lid": (4 * ng.x * (1 - ng.x), 0)})
     return sampled(flow, mesh, places) - sampled(flow, mesh, np.zeros((2, 1)))
 
 
@@ -25,7 +25,7 @@ def cavity(degree: int, places: np.ndarray, reynolds: float = 3200) -> np.ndarra
     """u and v under a lid of speed 1."""
     mesh = meshed(_square(0.02), 0.08, near=LID_CORNERS)
     stages = np.geomspace(100, reynolds, 8)
-    return sampled(_flow(mesh, degree, stages, {"lid": (1, 0)}), mesh, places)[:2]
+    return sampled(flow_on(mesh, degree, stages, {"lid": (1, 0)}), mesh, places)[:2]
 
 
 def step_flow(degree: int, places: np.ndarray) -> np.ndarray:
@@ -34,7 +34,7 @@ def step_flow(degree: int, places: np.ndarray) -> np.ndarray:
     channel = polygon(corners, ["wall", "outlet", "wall", "wall", "wall", "inlet"])
     channel.edges["outlet"].maxh = 0.05
     mesh = meshed(channel, 0.2, near={(2, 1): 1e-5, (4, 0): 0.01, (4, 2): 0.01})
-    flow = _flow(mesh, degree, [10, 40, 100], {"inlet": (4 * ng.y * (1 - ng.y), 0)})
+    flow = flow_on(mesh, degree, [10, 40, 100], {"inlet": (4 * ng.y * (1 - ng.y), 0)})
     return sampled(flow, mesh, places)
 
 
@@ -44,7 +44,7 @@ def _square(size_at_walls: float) -> occ.TopoDS_Shape:
     return square
 
 
-def _flow(mesh: ng.Mesh, degree: int, stages: Sequence[float], moving: dict) -> Any:
+def flow_on(mesh: ng.Mesh, degree: int, stages: Sequence[float], moving: dict) -> Any:
     """(u, v, p) at the last Reynolds number of `stages`. The other walls are at rest."""
     walls = "|".join(["wall", *moving])
     central = int(np.argmin([math.dist(vertex.point, (0.5, 0.5)) for vertex in mesh.vertices]))
