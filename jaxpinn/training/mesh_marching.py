@@ -10,7 +10,8 @@ from jaxpinn.adaptivity.halving import Marching
 from jaxpinn.adaptivity.meshing import Level, March
 from jaxpinn.estimators.growth import VISIBLE_GROWTH, fastest_growth, hadamard
 from jaxpinn.estimators.indicators import Indicators, worst_place
-from jaxpinn.estimators.mesh_error import error_of
+from jaxpinn.estimators.mesh_error import Tally, error_of
+from jaxpinn.estimators.results import Answer
 from jaxpinn.estimators.status import LOST
 from jaxpinn.loss.mesh_collocation import Collocation
 from jaxpinn.loss.mesh_sizes import field_sizes
@@ -41,6 +42,7 @@ FIRST = {1: (1e-10, 1e-7), 2: (1e-8, 1e-5), 3: (1e-3, 1e-3)}
 AMPLIFIED = 100  # an error is seldom more than so many times the tolerance
 AMPLE = 1e4  # work; with less left, any answer at all comes first
 AT_A_FRONT = 2.0  # the order of the error, where a kink moves through the cells
+COARSE = 0.55  # of the order, while a march in a plane has no digit
 FIRST_SPANS = 16  # would fill all the time
 SHORTEST = 2.0**-46  # of the time since zero, which rounds there
 MOST_GROWTH = 6.0  # of the work from one march to the next, unless that is the last
@@ -121,16 +123,17 @@ def refine(run: Run, solved: Solved, found: Indicators, divisors: Divisors) -> N
         error, tally = error_of(solved, found, march.error)
         march = march._replace(sheets=(*march.sheets, sheet), error=error)
         march, start = march._replace(tally=tally.plus(march.tally)), end
+        if _is_lost_early(run, statement, march, tally):
+            again = _begun(statement, march.tolerance / 10, march.planned)
+            run.state.meshing = run.meshing.but(march=again, tree=statement.root, last=None)
+            return
     elif tree.splits == points.mesh.tree.splits:
         length = min(length, (end - start) / 2)
     run.state.meshing = run.meshing.but(tree=tree, last=sheet if solved.has_settled else None)
 
     if start == last:
         assert march.tally is not None
-        answer_error = keep(run, judged(run, statement, march.sheets, march.tally)[0])
-        levels = *run.meshing.levels, Level(march.work, answer_error, march.tolerance)
-        logger.debug("Marched in %d spans: %s", len(march.sheets), levels[-1])
-        run.state.meshing = run.meshing.but(march=None, levels=levels, last=None)
+        _end(run, march, judged(run, statement, march.sheets, march.tally)[0])
         return
     spans = math.ceil((last - start) / (length := min(length, 0.8 * longest)) - 0.1)
     if start == end:  # spans that are short only for a while, as at a jump, predict nothing
@@ -147,6 +150,34 @@ def refine(run: Run, solved: Solved, found: Indicators, divisors: Divisors) -> N
     elif solved.inverse.size > MOST_BYTES or weights > MOST_WEIGHTS or _is_hopeless(run, march):
         term = max(found.by_term, key=found.by_term.__getitem__)
         give_up(run, f"A march on cells needed too many of them {place}, for {term!r}. {CROWDED}")
+
+
+def _is_lost_early(run: Run, statement: Statement, march: March, tally: Tally) -> bool:
+    """Whether a first march in a plane has no digit left, at a twentieth of the time or less.
+
+    It would hardly be cheaper than a closer one, and least squares would pin its fronts.
+    """
+    is_first = not run.meshing.levels and march.tolerance == FIRST[3][1]
+    is_plain = statement.is_planar_march and not (statement.is_viscous or statement.is_linear)
+    is_lost = (tally.errors > tally.volume * (LOST * march.sizes) ** 2).any()
+    return bool(is_first and is_plain and is_lost and march.work < affordable(run) / 20)
+
+
+def _end(run: Run, march: March, answer: Answer) -> None:
+    """The estimate of a march that was lost says nothing, so any closer march replaces it."""
+    levels = run.meshing.levels
+    if levels and all(each.error > LOST and each.tolerance > march.tolerance for each in levels):
+        run.state.answer = None
+        levels = tuple(each._replace(error=max(each.error, answer.error)) for each in levels)
+    levels = *levels, Level(march.work, keep(run, answer), march.tolerance)
+    logger.debug("Marched in %d spans: %s", len(march.sheets), levels[-1])
+    run.state.meshing = run.meshing.but(march=None, levels=levels, last=None)
+
+
+def _begun(statement: Statement, tolerance: float, planned: float) -> March:
+    start, end = statement.domain.bounds["t"]
+    span = _span(statement, start, start + (end - start) / FIRST_SPANS, rejected=start)
+    return March(tolerance, span, planned, np.zeros(statement.fields))
 
 
 def _span(statement: Statement, start: float, end: float, rejected: float) -> tuple[float, float]:
@@ -183,11 +214,9 @@ def _first_tolerance(run: Run, statement: Statement, left: float) -> float:
 
 
 def _next_march(run: Run, statement: Statement) -> March | None:
-    (start, end), levels, left = statement.domain.bounds["t"], run.meshing.levels, affordable(run)
-    span = _span(statement, start, start + (end - start) / FIRST_SPANS, rejected=start)
-    sizes = np.zeros(statement.fields)
+    levels, left = run.meshing.levels, affordable(run)
     if not levels:
-        return March(_first_tolerance(run, statement, left), span, left / MOST_GROWTH, sizes)
+        return _begun(statement, _first_tolerance(run, statement, left), left / MOST_GROWTH)
     work, error, tolerance = levels[-1]
     room, target = SPARE * left / work, wanted(run, 2 * work)
     growth = room if room < 2 * MOST_GROWTH else min(room / 3, MOST_GROWTH)
@@ -199,9 +228,9 @@ def _next_march(run: Run, statement: Statement) -> March | None:
     elif growth > 1.3:
         enough = tolerance * target / min(error, 1) / 10
         is_coarse = statement.is_planar_march and error > LOST  # and not yet at its full order
-        power = _power(statement) * (2 / 3 if is_coarse else 1)
+        power = _power(statement) * (COARSE if is_coarse else 1)
         tolerance = max(tolerance / growth**power, enough, LEAST)
-        return March(tolerance, span, growth * work / 2, sizes)
+        return _begun(statement, tolerance, growth * work / 2)
     return None
 
 

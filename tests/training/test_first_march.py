@@ -1,10 +1,15 @@
 """Marches and solves that would be thrown away are not made."""
 
+from types import SimpleNamespace
+
 import jax.numpy as jnp
 import numpy as np
 from scipy.integrate import solve_ivp
 
 import jaxpinn as jp
+from jaxpinn.adaptivity.meshing import Level, March, Meshing
+from jaxpinn.estimators.results import Answer, Verdict
+from jaxpinn.training import mesh_marching
 
 X, T = np.random.default_rng(0).random((2, 500))
 
@@ -22,6 +27,17 @@ def test_one_march_reaches_a_tight_target_on_a_line():
     exact = 0.5 - 0.5 * np.tanh((X - 0.2 - T / 2) / 0.04)
     assert np.linalg.norm(solution(x=X, t=T) - exact) < 1e-6 * np.linalg.norm(exact)
     assert len(solution.record.state.meshing.levels) == 1
+
+
+def test_a_closer_march_replaces_one_that_was_lost_whatever_their_estimates():
+    def answer(error):
+        return Answer(None, Verdict("unconverged", ""), error)
+
+    state = SimpleNamespace(answer=answer(0.08))
+    run = SimpleNamespace(state=state, meshing=Meshing(None, {}, levels=(Level(1, 0.08, 1e-3),)))
+    mesh_marching._end(run, March(1e-4, (0, 1), 0, np.zeros(1)), closer := answer(0.2))
+    assert state.answer is closer
+    assert [level.error for level in state.meshing.levels] == [0.2, 0.2]
 
 
 def test_an_answer_with_many_digits_is_not_passed_on_to_a_network():
