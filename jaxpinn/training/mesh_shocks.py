@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from jaxpinn.adaptivity.meshing import Ending, March
+from jaxpinn.adaptivity.meshing import Ending
 from jaxpinn.adaptivity.stopping import Stopping
 from jaxpinn.estimators.shocks import fastest_wave, with_shock
 from jaxpinn.estimators.witnesses import stated_witnesses
@@ -13,6 +13,7 @@ from jaxpinn.loss.statement import Statement
 from jaxpinn.optimisers.mesh_newton import Solved
 from jaxpinn.pde.viscosity import VISCOSITY, may_shock
 from jaxpinn.training import mesh_marching
+from jaxpinn.training.march_planning import begun
 from jaxpinn.training.mesh_solving import SPARE, UNIT, Estimator, affordable, wanted
 from jaxpinn.training.run import Run
 from jaxpinn.training.state import Stage
@@ -76,10 +77,8 @@ def advance(run: Run, statement: Statement, goal: float, estimate: Estimator) ->
 
 
 def _begin(run: Run, statement: Statement, viscosity: float, planned: float) -> None:
-    start, end = statement.domain.bounds["t"]
     constants = run.meshing.constants | {VISCOSITY: viscosity}
-    span = start, start + (end - start) / mesh_marching.FIRST_SPANS
-    march = March(TOLERANCE, span, min(planned, affordable(run) / 2), np.zeros(statement.fields))
+    march = begun(statement, TOLERANCE, min(planned, affordable(run) / 2))
     fresh = {"tree": statement.root, "last": None, "floors": None, "work": 0.0, "cause": ""}
     run.state.meshing = run.meshing.but(
         constants=constants, march=march, ending=Ending.NOT_YET, **fresh

@@ -9,7 +9,7 @@ from scipy.integrate import solve_ivp
 import jaxpinn as jp
 from jaxpinn.adaptivity.meshing import Level, March, Meshing
 from jaxpinn.estimators.results import Answer, Verdict
-from jaxpinn.training import mesh_marching
+from jaxpinn.training.march_planning import end_march
 
 X, T = np.random.default_rng(0).random((2, 500))
 
@@ -35,7 +35,7 @@ def test_a_closer_march_replaces_one_that_was_lost_whatever_their_estimates():
 
     state = SimpleNamespace(answer=answer(0.08))
     run = SimpleNamespace(state=state, meshing=Meshing(None, {}, levels=(Level(1, 0.08, 1e-3),)))
-    mesh_marching._end(run, March(1e-4, (0, 1), 0, np.zeros(1)), closer := answer(0.2))
+    end_march(run, March(1e-4, (0, 1), 0, np.zeros(1)), closer := answer(0.2))
     assert state.answer is closer
     assert [level.error for level in state.meshing.levels] == [0.2, 0.2]
 
