@@ -133,11 +133,7 @@ def refine(run: Run, solved: Solved, found: Indicators, divisors: Divisors) -> N
     is_too_large = solved.inverse.size > MOST_BYTES or weights > MOST_WEIGHTS
     if length < SHORTEST * max(abs(start), SHORTEST * (last - first)):
         give_up(run, f"A march on cells could not go on {place}, {BLOW_UP}")
-    elif (
-        solved.inverse.size > MOST_BYTES
-        or weights > MOST_WEIGHTS
-        or march_planning.is_hopeless(run, march)
-    ):
+    elif is_too_large or march_planning.is_hopeless(run, march):
         term = max(found.by_term, key=found.by_term.__getitem__)
         give_up(run, f"A march on cells needed too many of them {place}, for {term!r}. {CROWDED}")
 
