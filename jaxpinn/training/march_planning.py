@@ -27,7 +27,8 @@ FIRST = {1: (1e-10, 1e-7), 2: (1e-8, 1e-5), 3: (1e-3, 1e-3)}
 AMPLIFIED = 100  # an error is seldom more than so many times the tolerance
 AMPLE = 1e4  # work; with less left, any answer at all comes first
 AT_A_FRONT = 2.0  # the order of the error, where a kink moves through the cells
-COARSE = 0.55  # of the order, while a march in a plane has no digit
+IN_A_PLANE = 1 / 1.2  # of the order, since the work of the factors grows faster than the cells
+COARSE = 2 / 3  # of that again, while such a march has no digit
 FIRST_SPANS = 16  # would fill all the time
 MOST_GROWTH = 6.0  # of the work from one march to the next, unless that is the last
 
@@ -117,4 +118,5 @@ def _first_tolerance(run: Run, statement: Statement, left: float) -> float:
 
 def _power(statement: Statement) -> float:
     """The work of a march grows as its tolerance to minus one over this."""
-    return (AT_A_FRONT if statement.has_front else statement.degree) / len(statement.zero)
+    order = AT_A_FRONT if statement.has_front else statement.degree
+    return order / len(statement.zero) * (IN_A_PLANE if statement.is_planar_march else 1)
